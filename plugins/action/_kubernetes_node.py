@@ -34,7 +34,7 @@ class ActionModule(FleetAction):
     ) -> dict[str, Any]:
         seconds = variables.whole_number(timeout, "The drain's timeout")
         waits = variables.switch(wait, "drain_wait") and not self._task.check_mode
-        evicts = variables.switch(self._setting(name := "kubernetes_agent_evict_jobs", False), name)
+        evicts = self._switch("kubernetes_agent_evict_jobs")
         drain, deadline, left = self._drain(owner), time.monotonic() + seconds, None
         while True:
             try:

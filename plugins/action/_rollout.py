@@ -18,11 +18,11 @@ from ..plugin_utils._plans.rollout import Candidate, Progress
 
 
 class ActionModule(FleetAction):
-    """`step` is `settings` and `schedule`, then `admit` and `progress` for each node, and `sum_up`."""
+    """`step` is `settings` and `schedule`, for each node `admit`, `cause` and `progress`, then `sum_up`."""
 
     def settings(self) -> dict[str, Any]:
         check_whole(self._hosts, self._variables["ansible_play_hosts_all"])
-        rollout.batch_size(self._setting("upgrade_batch_size", "10%"), 1)
+        self._batch_size(1)
         numbers = {"upgrade_failure_budget": 0, "upgrade_drain_timeout": 3600}
         switches = ("upgrade_os_packages", "upgrade_allow_downgrade")
         return {
@@ -30,7 +30,7 @@ class ActionModule(FleetAction):
                 name: variables.whole_number(self._setting(name, each), name)
                 for name, each in numbers.items()
             },
-            **{name: variables.switch(self._setting(name, False), name) for name in switches},
+            **{name: self._switch(name) for name in switches},
         }
 
     def schedule(self) -> dict[str, Any]:
@@ -42,7 +42,7 @@ class ActionModule(FleetAction):
                 self._inventory.controller_of(own)  # to refuse now what could not be drained later
                 candidates.append(Candidate(host, _kind_of(own), survey["precedence"], host in alone))
                 plans[host] = (survey["machine"], survey["actions"])
-        size = rollout.batch_size(self._setting("upgrade_batch_size", "10%"), len(candidates))
+        size = self._batch_size(len(candidates))
         kinds = sorted({each.kind for each in candidates})
         order = f"{len(candidates)} node(s): {len(kinds)} as canaries, and the rest in batches of {size}"
         runs = not self._task.check_mode
@@ -111,6 +111,9 @@ class ActionModule(FleetAction):
                 "upgrade_remaining": sorted({*fates, *untouched}.difference(progress.failed())),
             },
         }
+
+    def _batch_size(self, due: int) -> int:
+        return rollout.batch_size(self._setting("upgrade_batch_size", "10%"), due)
 
     def _progress(self, schedule: Mapping[str, Any]) -> Progress:
         started, done, put_off = (

@@ -27,8 +27,7 @@ class ActionModule(FleetAction):
             )
         # Only a Slurm cluster's roster gives a slice away, so no job of AWX is taken for the whole.
         is_awx = any(name in self._variables for name in ("awx_job_id", "tower_job_id"))
-        prune = variables.switch(self._setting("monitoring_prune", not is_awx), "monitoring_prune")
-        prune = prune and not scraping.is_slice
+        prune = self._switch("monitoring_prune", default=not is_awx) and not scraping.is_slice
         return {
             "servers": [
                 {"host": each.host, "folder": each.folder, "number": number}

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.module_utils.parsing.convert_bool import boolean
-from ansible.plugins.action import ActionBase
 
 from ..module_utils._acceptance.results import brief, result
 from ..plugin_utils._acceptance import fleet, settings
+from ..plugin_utils._fleet_action import FleetAction
+from ..plugin_utils._plans.variables import is_on
 from ..plugin_utils._resolver.refusal import Refusal
 
 
@@ -17,27 +17,20 @@ class _NoAnswer(Exception):
     pass
 
 
-class ActionModule(ActionBase):
-    """`step` names a method. Each reads what the earlier ones registered as `_verify_<step>`."""
+class ActionModule(FleetAction):
+    """Each step reads what the earlier ones registered as `_verify_<step>`."""
 
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        self._variables = task_vars or {}
-        self._name = self._variables["inventory_hostname"]
-        try:
-            return {"changed": False, **getattr(self, self._task.args["step"])()}
-        except Refusal as refusal:
-            return {"failed": True, "msg": str(refusal)}
+    _requires_connection = True
 
     def variables(self) -> dict[str, Any]:
-        settings.read(self._variable)
+        settings.read(self._setting)
         return {}
 
     def node(self) -> dict[str, Any]:
-        wished, groups = settings.read(self._variable), self._variables["group_names"]
-        has_slurm = self._variable("slurm_enabled") in (None, "") or boolean(self._variable("slurm_enabled"))
+        wished, groups = settings.read(self._setting), self._variables["group_names"]
+        has_slurm = "slurm_enabled" not in self._variables or is_on(self._setting("slurm_enabled"))
         in_slurm = "slurm_compute" in groups and has_slurm
-        expected = self._variable("fleet_gpu_count") or None
+        expected = self._setting("fleet_gpu_count") or None
         try:
             answer = self._ask(
                 "_accept",
@@ -46,7 +39,7 @@ class ActionModule(ActionBase):
                 in_slurm=in_slurm,
                 expected_gpus=expected,
                 is_gpu_node="gpu" in groups,
-                ignore=self._variable("node_health_ignore") or [],
+                ignore=self._setting("node_health_ignore", []),
                 container_image=wished.container_image,
                 dcgm_level=wished.dcgm_level,
                 nccl_program=wished.nccl_program,
@@ -64,7 +57,7 @@ class ActionModule(ActionBase):
         nodes = self._variables["_verify_groups"]["by_launcher"].get(self._name)
         if not nodes:
             return {"verdicts": {}}
-        wished, shared = settings.read(self._variable), self._variables["_verify_node"]["partner"]
+        wished, shared = settings.read(self._setting), self._variables["_verify_node"]["partner"]
         try:
             answer = self._ask(
                 "_all_reduce", nodes=nodes, floor=wished.nccl_min_bandwidth, timeout=wished.timeout, **shared
@@ -91,13 +84,12 @@ class ActionModule(ActionBase):
             raise Refusal("No check could run, so nothing is verified.")
         return {}
 
-    def _registered(self, name: str) -> dict[str, Any]:
-        hosts = self._variables["hostvars"]
-        return {host: hosts[host][name] for host in self._variables["ansible_play_hosts"]}
+    @property
+    def _name(self) -> str:
+        return str(self._variables["inventory_hostname"])
 
-    def _variable(self, name: str) -> Any:
-        value = self._variables.get(name)
-        return None if value is None else self._templar.template(value)
+    def _registered(self, name: str) -> dict[str, Any]:
+        return {host: self._hosts[host][name] for host in self._variables["ansible_play_hosts"]}
 
     def _ask(self, module: str, **arguments: object) -> dict[str, Any]:
         try:

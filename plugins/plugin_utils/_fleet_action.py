@@ -1,4 +1,4 @@
-"""The base of the actions that reason about many hosts and contact none."""
+"""The base of the actions that reason about many hosts."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._node.commands import NodeError
+from ._plans import variables
 from ._plans.inventory import Inventory
 from ._resolver.refusal import Refusal
 
@@ -32,3 +33,6 @@ class FleetAction(ActionBase):
         value = self._variables.get(name)
         value = None if value is None else self._templar.template(value)
         return default if value in (None, "") else value
+
+    def _switch(self, name: str, *, default: bool = False) -> bool:
+        return variables.switch(self._setting(name, default), name)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from .slurm_controllers import Controllers, choose
+from .variables import is_on
 
 Variables = Mapping[str, Any]  # one host's
 
@@ -31,7 +32,7 @@ class Inventory:
     def controller_of(self, host: Variables) -> str | None:
         """Where its drain is set. None for one that is no node of Slurm, or whose Slurm is another's."""
         is_node = not {"slurm_compute", "slurm_login"}.isdisjoint(host["group_names"])
-        if not is_node or str(host.get("slurm_enabled")).lower() in ("false", "no"):
+        if not is_node or not is_on(host.get("slurm_enabled", True)):
             return None
         chosen = self.controllers_of(host)
         return chosen.delegates[chosen.primary]

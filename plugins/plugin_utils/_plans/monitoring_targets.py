@@ -12,13 +12,14 @@ from .._resolver.refusal import Refusal
 from .fleet import is_sliced
 from .inventory import Inventory
 from .monitoring_units import GPU_EXPORTER, NODE_EXPORTER
+from .variables import is_on
 
 HOST, FOLDER = "monitoring_prometheus_host", "monitoring_prometheus_dir"
+_SWITCH = "monitoring_enabled"
 _READ = (
-    *(HOST, FOLDER, "monitoring_enabled", "monitoring_address"),
+    *(HOST, FOLDER, "monitoring_address"),
     *("ansible_host", "fleet_private_ip", "fleet_cluster", "fleet_status", "fleet_controllers"),
 )
-_OFF = ("false", "no", "off", "0")
 
 
 @dataclass
@@ -42,13 +43,13 @@ def of(
     """`common` has the settings of the play and the role's defaults, which no other host's variables show."""
     hosts = {name: _read(inventory.hosts[name]) for name in sorted(inventory.members(*groups))}
     # `site` needs the switch, and the role alone does not.
-    needs_switch = any(_is_on(each.get("monitoring_enabled", False)) for each in hosts.values())
+    needs_switch = any(each.get(_SWITCH) for each in hosts.values())
     with_gpus = inventory.members("gpu")
     servers: dict[tuple[str, str], Server] = {}
     served = set()
     for name, variables in hosts.items():
         place = _place(name, {**common, **variables})
-        if place and _is_on(variables.get("monitoring_enabled", not needs_switch)):
+        if place and variables.get(_SWITCH, not needs_switch):
             server = servers.setdefault(place, Server(*place))
             server.targets += _targets(name, variables, has_gpus=name in with_gpus)
             served |= {place} if name in in_run else set()
@@ -62,11 +63,8 @@ def of(
 
 
 def _read(variables: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name in _READ if (value := variables.get(name)) not in (None, "")}
-
-
-def _is_on(switch: object) -> bool:
-    return str(switch).lower() not in _OFF
+    read = {name: value for name in _READ if (value := variables.get(name)) not in (None, "")}
+    return read | ({_SWITCH: is_on(variables[_SWITCH])} if _SWITCH in variables else {})
 
 
 def _place(name: str, variables: Mapping[str, Any]) -> tuple[str, str] | None:

@@ -8,7 +8,8 @@ from typing import Any
 
 from .._resolver.refusal import Refusal
 
-_SWITCHES = {"true": True, "yes": True, "false": False, "no": False}
+# The spellings of Ansible's filter `bool`.
+_ON, _OFF = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
 
 def listed(values: object) -> list[Any]:
@@ -31,7 +32,15 @@ def count_or_share(value: object, origin: str) -> str:
 
 
 def switch(value: object, origin: str) -> bool:
-    return _SWITCHES[one_of(str(value).lower(), list(_SWITCHES), origin)]
+    word = str(value).strip().lower()
+    if word not in _ON + _OFF:
+        raise Refusal(f"{origin} is {str(value)!r}. Make it true or false.")
+    return word in _ON
+
+
+def is_on(value: object) -> bool:
+    """For a switch that a role reads too. As with its `| bool`, whatever is not on is off."""
+    return str(value).lower() in _ON
 
 
 def one_of(value: object, choices: Sequence[str], origin: str) -> str:
