@@ -35,8 +35,12 @@ CHECKS = tuple(_CHECKS)
 _LONGEST_MESSAGE = 240
 
 
-def examine(expected_gpus: int | None = None, timeout: float = 30, ignore: Collection[str] = ()) -> Health:
+def examine(
+    expected_gpus: int | None = None, timeout: float = 30, ignore: Collection[str] | None = ()
+) -> Health:
     """Answers within `timeout` seconds, whatever hangs."""
+    if ignore is None or isinstance(ignore, str):  # as from `-e node_health_ignore=pcie,rdma`
+        ignore = (ignore or "").replace(",", " ").split()
     if strange := sorted(set(ignore) - set(CHECKS)):
         raise NodeError(f"There is no check {strange[0]!r} to ignore. The checks are {', '.join(CHECKS)}.")
     if timeout <= 0:

@@ -140,3 +140,11 @@ def test_some_boards_are_reset_only_whole(bus):
 def test_a_gpu_that_is_gone_needs_a_reboot():
     with pytest.raises(NodeError, match="Reboot"):
         resets.targets([boards.address(7)], boards.bus(7))
+
+
+@pytest.mark.parametrize(
+    ("ignore", "left_out"), [("ecc", {"ecc"}), ("ecc, xid", {"ecc", "xid"}), ("", set()), (None, set())]
+)
+def test_the_checks_to_ignore_may_come_as_the_role_takes_them(program, ignore, left_out):
+    checks = checkup.examine(ignore=ignore)["checks"]
+    assert {name for name in ("ecc", "xid") if checks[name] == "not_applicable"} == left_out
