@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._node import treatments
+from ...module_utils._node.commands import NodeError
 from ...module_utils._slurm import drains
 from .._plans.cluster import some
 from .member import Member
@@ -89,11 +90,17 @@ def _order(member: Member, findings: Sequence[ReportedFinding], is_held: bool, n
     gpus = [each["gpu"] for each in treatable if each["action"] == "reset_gpu"]
     order.gpus = sorted(set(map(str, gpus))) if all(gpus) else []
 
-    if set(order.findings) <= set(treatments.recent(member.seen["treatments"], now)):
-        _withhold(order, "it was treated for this within a day, and needs a person")
-    elif obstacle := _obstacle(member, order.treatment):
+    if obstacle := _why_not_again(member, order.findings, now) or _obstacle(member, order.treatment):
         _withhold(order, obstacle)
     return order
+
+
+def _why_not_again(member: Member, keys: Sequence[str], now: float) -> str | None:
+    try:
+        treated = treatments.recent(member.seen["treatments"], now)
+    except NodeError as error:
+        return f"its earlier treatments are not known ({error})"
+    return "it was treated for this within a day, and needs a person" if set(keys) <= set(treated) else None
 
 
 def _obstacle(member: Member, treatment: str) -> str | None:

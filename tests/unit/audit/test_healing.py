@@ -88,3 +88,10 @@ def test_a_fault_that_returns_within_a_day_is_not_treated_again():
     assert orders(member("g0", REMAP, seen=treated), now=23 * HOUR)["g0"].treatment == ""
     assert orders(member("g0", REMAP, seen=treated), now=25 * HOUR)["g0"].treatment == "reset"
     assert orders(member("g0", REMAP, LOST, seen=treated), now=HOUR)["g0"].treatment == "reboot"
+
+
+def test_a_damaged_note_of_treatments_holds_up_only_its_own_node():
+    given = orders(member("g0", REMAP, EDIT, seen={"treatments": "{"}), member("g1", REMAP))
+    assert {name: order.treatment for name, order in given.items()} == {"g0": "", "g1": "reset"}
+    assert given["g0"].files == ["/etc/x"]
+    assert "treatments.json is damaged" in given["g0"].notes[0]
