@@ -63,19 +63,20 @@ def set_retired(names: list[str], *, retired: bool, check_mode: bool) -> Result:
     if stored is None:
         raise NodeError("it has not been set up yet. Run site first.")
     merger = Merger((membership.retire if retired else membership.reinstate)(stored, names))
-    change = controller.compare(stored, merger.record)
     if merger.record == stored:
-        return Result(False, merger, change)
+        return Result(False, merger, controller.compare(stored, stored))
     if not retired:
         back = hostlist.fold(set(names).intersection(stored["retired"]))
         merger.notices.append(f"{back} is no longer retired. Run site to bring it back.")
     elif config.restart_digest(stored) != config.restart_digest(merger.record):
         merger.notices.append("This release of Slurm needs the other nodes' slurmd restarted. Run site.")
-    if not check_mode:
-        if retired and (busy := drains.not_yet_empty([name for name in names if name in stored["nodes"]])):
-            raise NodeError(f"{hostlist.fold(busy)} is not drained and empty. Run again.")
-        change = controller.compare_safely(stored, merger.record)
-        merger.record = controller.apply(change)
+    if check_mode:
+        return Result(True, merger, controller.compare(stored, merger.record))
+
+    if retired and (busy := drains.not_yet_empty([name for name in names if name in stored["nodes"]])):
+        raise NodeError(f"{hostlist.fold(busy)} is not drained and empty. Run again.")
+    change = controller.compare_safely(stored, merger.record)
+    merger.record = controller.apply(change)
     return Result(True, merger, change)
 
 

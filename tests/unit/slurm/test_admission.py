@@ -171,3 +171,13 @@ def test_a_new_controller_does_not_guess(fresh, has_state, wishes, message):
         (controller.FOLDER / "state/job_state").touch()
     with pytest.raises(NodeError, match=message):
         fresh.admit(head(), **wishes)
+
+
+@pytest.mark.parametrize("check_mode", [False, True])
+def test_a_retirement_renders_the_files_once(machine, monkeypatch, check_mode):
+    compared, compare = [], controller.compare
+    monkeypatch.setattr(controller, "compare", lambda *records: compared.append(records) or compare(*records))
+    name = MEMBERS[0]["name"]
+    result = admission.set_retired([name], retired=True, check_mode=check_mode)
+    assert (result.changed, bool(result.change.diff), len(compared)) == (True, True, 1)
+    assert (name in record.load()["nodes"]) is check_mode
