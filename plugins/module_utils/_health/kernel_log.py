@@ -10,11 +10,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from .._node import documents
 from .._node.commands import NodeError, run
-from .._node.files import read, replace
 
 NOTE = Path("/run/gpufleet/gpu-resets.json")
-FORMAT = 1
 EVERYTHING = "all"  # in place of an address: every GPU and every switch
 BY_HAND = "gpufleet GPU reset"  # what a person writes to /dev/kmsg
 
@@ -108,14 +107,9 @@ def _shows_a_reset(event: Event) -> bool:
 
 def noted_resets(path: Path = NOTE) -> dict[str, float]:
     try:
-        text = read(path)
-        if text is None:
-            return {}
-        stored = json.loads(text)
-        if stored["format"] != FORMAT:
-            raise NodeError(f"{path} has format {stored['format']}, and this release reads {FORMAT}")
+        stored = documents.load(path, "until") or {"until": {}}
         return {address: float(stamp) for address, stamp in stored["until"].items()}
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, TypeError, AttributeError) as error:
         raise NodeError(f"{path} cannot be read ({error})") from error
 
 
@@ -128,4 +122,4 @@ def note_reset(addresses: Iterable[str], before: Log, path: Path = NOTE) -> None
     stamps = [event.time for event in before.events if math.isfinite(event.time)]
     latest = time.monotonic() if before.error else max(stamps, default=0)
     until.update({address: max(latest, until.get(address, 0)) for address in addresses})
-    replace(path, json.dumps({"format": FORMAT, "until": until}, sort_keys=True) + "\n")
+    documents.save(path, {"until": until})

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ansible_collections.gpufleet.cluster.plugins.module_utils._health import watch
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health import kernel_log, watch
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import (
     baseline,
     documents,
@@ -39,3 +39,7 @@ def test_the_treatments():
 def test_the_open_alerts():
     alerts = ledger.loads((FORMATS / "alerts-1.json").read_text(), "")
     assert {each["check"] for destination in alerts.values() for each in destination.values()} >= {"gone"}
+
+
+def test_the_note_of_gpu_resets():
+    assert kernel_log.noted_resets(FORMATS / "gpu-resets-1.json") == {"0000:53:00.0": 812.5, "all": 812.5}
