@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._node.commands import find, run
+from .._node.text import counted
 from . import programs
-from .results import Failed, NotRun, counted
+from .results import Failed, NotRun
 
 PULL_SECONDS = 600
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from .._node.commands import Outcome, find
 from .._node.files import read
+from .._node.text import counted
 from . import programs
 from .cuda_source import SOURCE
-from .results import Failed, NotRun, counted, some
+from .results import Failed, NotRun, some
 
 _PROFILE = Path("/etc/profile.d/gpufleet-cuda.sh")
 _MEANINGS = {

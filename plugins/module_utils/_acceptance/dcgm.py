@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._node.commands import Outcome, find
+from .._node.text import counted
 from . import programs
-from .results import Failed, NotRun, brief, counted, some
+from .results import Failed, NotRun, brief, some
 
 SECONDS = {1: 300, 2: 900, 3: 3600, 4: 10800}  # by level
 

@@ -12,9 +12,10 @@ from tempfile import TemporaryDirectory
 
 from .._gpu import pci
 from .._node.commands import run
+from .._node.text import counted
 from .._node.workload import workload
 from . import containers, cuda, dcgm, jobs, nccl, programs, slurm_nodes
-from .results import Failed, NotRun, Result, counted, result
+from .results import Failed, NotRun, Result, result
 from .slurm_nodes import Drained, Offer
 
 # Not /tmp, which may be noexec, and of which Slurm can give a job its own.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, TypedDict
 
-from .._node.text import printable_line
+from .._node.text import first_few, printable_line
 
 Status = Literal["passed", "failed", "not_run"]
 
@@ -36,15 +36,9 @@ def result(check: str, status: Status, detail: object) -> Result:
 
 def brief(text: object) -> str:
     """A program's words, on one line of bounded length."""
-    line = printable_line(str(text))
-    return line if len(line) <= _LONGEST else line[:_LONGEST] + "..."
+    return printable_line(str(text), _LONGEST)
 
 
 def some(causes: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(causes))
-    more = [f"and {len(distinct) - _CAUSES_SHOWN} more"] if len(distinct) > _CAUSES_SHOWN else []
-    return "; ".join([*(cause.rstrip(".") for cause in distinct[:_CAUSES_SHOWN]), *more])
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    distinct = [cause.rstrip(".") for cause in dict.fromkeys(causes)]
+    return first_few(distinct, _CAUSES_SHOWN, "; ", before_rest="; ")

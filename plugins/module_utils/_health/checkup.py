@@ -87,11 +87,7 @@ def _outcome(result: Result) -> Outcome:
 
 def _on_one_line(found: Finding) -> Finding:
     """Messages quote logs and programs, and end up in terminals and in Slurm's drain reasons."""
-    text = printable_line(found["message"])
-    return {
-        **found,
-        "message": text if len(text) <= _LONGEST_MESSAGE else f"{text[: _LONGEST_MESSAGE - 3]}...",
-    }
+    return {**found, "message": printable_line(found["message"], _LONGEST_MESSAGE)}
 
 
 def _summaries(seen: Observation) -> list[GpuSummary]:

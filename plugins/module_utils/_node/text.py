@@ -1,7 +1,20 @@
-"""What a program or a log has said, made fit for a reason or a message."""
+"""Text for messages and reasons."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 
-def printable_line(text: str) -> str:
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
+
+def printable_line(text: str, longest: int | None = None) -> str:
+    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    return line if longest is None or len(line) <= longest else line[: longest - 3] + "..."
+
+
+def first_few(items: Sequence[str], most: int, separator: str = ", ", *, before_rest: str = " ") -> str:
+    """As in `a, b and 3 more`."""
+    rest = f"{before_rest}and {len(items) - most} more" if len(items) > most else ""
+    return separator.join(items[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -50,8 +50,7 @@ def to_drain(states: Mapping[str, State], owner: str, text: str) -> dict[str, st
 
 def one_line(text: str) -> str:
     """Any text as a reason."""
-    line = printable_line(text)
-    return line if len(line) <= _LONGEST_REASON else line[: _LONGEST_REASON - 3] + "..."
+    return printable_line(text, _LONGEST_REASON)
 
 
 def to_resume(states: Mapping[str, State], owner: str) -> list[str]:

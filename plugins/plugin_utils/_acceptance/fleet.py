@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...module_utils._acceptance.results import CHECKS, Result, Status, counted
+from ...module_utils._acceptance.results import CHECKS, Result, Status
+from ...module_utils._node.text import counted
 from ...module_utils._slurm import hostlist
 
 CONNECTION = "connection"  # stands for all checks of a node that gave no answer

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from ...module_utils._node.text import counted
 from .delivery import LONGEST_NAME, Delivery, Destination, OpenAlert, alert_for, sendable
 from .posting import Poster
 from .report import ReportedFinding
 from .summary import describe, folded, tally
-from .text import counted, plain
+from .text import plain
 
 URL = "https://events.pagerduty.com/v2/enqueue"
 # With as many resolves, a run stays within the 120 events a minute that a routing key may send.

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from ...module_utils._health.findings import SEVERITIES, rank
+from ...module_utils._node.text import counted
 from ...module_utils._slurm import hostlist
 from .report import Report, ReportedFinding
-from .text import counted, plain
+from .text import plain
 
 MAX_ENTRIES = 20
 _LONGEST_TEXT = 400

@@ -16,7 +16,3 @@ def plain(text: str, longest: int) -> str:
     if len(encoded := line.encode()) <= longest:
         return line
     return encoded[: longest - 3].decode(errors="ignore") + "..."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

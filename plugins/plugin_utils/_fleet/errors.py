@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from ...module_utils._node.text import first_few
+
 # An SDK with circular imports comes out half-initialised when two threads import it at once.
 _IMPORT_LOCK = threading.RLock()
 
@@ -58,9 +60,7 @@ def damaged(cause: str) -> FleetError:
 
 
 def listing(names: Iterable[str], limit: int = 20) -> str:
-    ordered = sorted(set(names))
-    rest = f" and {len(ordered) - limit} more" if len(ordered) > limit else ""
-    return ", ".join(ordered[:limit]) + rest or "none"
+    return first_few(sorted(set(names)), limit) or "none"
 
 
 def suggestion(wrong: str, choices: Iterable[str]) -> str:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+from ...module_utils._node.text import first_few
 from .._resolver import parts
 from .._resolver.installed import driver_in
 from .._resolver.libraries import LIBRARIES
 from .._resolver.refusal import Refusal
 from .._resolver.versions import numbers
 from . import reboots, stack
-from .node import Node, Plan, observing
+from .node import Node, Plan, observing, together
 from .precedents import COMPONENTS, LOCK_FILE
 from .services import why_busy
 
@@ -41,7 +42,7 @@ class Prospect(stack.Survey):
     precedence: int = 0  # the lowest goes first
 
 
-@observing(**stack.together(stack.preview, stack.installed, maintenance=True, **reboots.OBSERVES))
+@observing(**together(stack.preview, stack.installed, maintenance=True, **reboots.OBSERVES))
 def preview(
     node: Node, *, roles: Roles, drainable: Mapping[str, bool], allows_downgrade: bool, tentative: bool
 ) -> Prospect:
@@ -64,7 +65,7 @@ def preview(
     plan.is_due = bool(moves or plan.has_work or patches or reboot or note)
     plan.actions = [
         *(f"{_title(key)}: {old} to {new}" for key, (old, new) in moves.items()),
-        *([f"patch, and reboot: {_some(patches)}"] if patches else []),
+        *([f"patch, and reboot: {first_few(patches, _PATCHES_SHOWN, ' ')}"] if patches else []),
         *([f"reboot, since {reboot}"] if reboot and not patches else []),
         *(["finish the last upgrade"] if note else []),
         *(plan.actions if plan.has_work else []),
@@ -205,8 +206,3 @@ def _precedence(node: Node) -> int:
 
 def _title(key: str) -> str:
     return COMPONENTS[key].title if key in COMPONENTS else f"driver's {key}"
-
-
-def _some(patches: Sequence[str]) -> str:
-    more = f" and {len(patches) - _PATCHES_SHOWN} more" if len(patches) > _PATCHES_SHOWN else ""
-    return " ".join(patches[:_PATCHES_SHOWN]) + more
