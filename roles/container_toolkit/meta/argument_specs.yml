@@ -13,7 +13,7 @@ argument_specs:
         type: bool
         default: true
       container_toolkit_version:
-        description: The release, such as V(1.20.2). Unset, it is the newest.
+        description: The release, such as V(1.20.2). Unset, it is the installed one, else the cluster's, else the newest.
         type: str
       container_toolkit_runtimes:
         description: Which of V(containerd), V(docker) and V(podman) to configure. Unset, those that are installed.

@@ -26,20 +26,28 @@ argument_specs:
         description: The hash of the CA's public key as kubeadm prints it, V(sha256:...), or a list of them.
         type: raw
       kubernetes_agent_version:
-        description: The kubelet's release, such as V(1.34.3). Unset, the installed one stays, and a new node takes the server's.
+        description:
+          - The kubelet's release, such as V(1.34.3). Unset, the installed one stays, and a new node takes the server's.
+          - Its minor version is no newer than the server's, and at most three behind.
         type: str
       kubernetes_agent_node_name:
         description: Its name in Kubernetes. Unset, it is its name in the inventory, in lower case.
         type: str
       kubernetes_agent_labels:
-        description: Labels beside those for the GPUs.
+        description:
+          - Labels beside C(nvidia.com/gpu.present), C(gpufleet.cluster/gpu-model) and C(gpufleet.cluster/gpu-count).
+          - None is ever removed.
         type: dict
         default: {}
       kubernetes_agent_taints:
-        description: The taints that it joins with. Unset, V(nvidia.com/gpu=present:NoSchedule) where it has a GPU.
+        description:
+          - The taints that it joins with. Unset, V(nvidia.com/gpu=present:NoSchedule) where it has a GPU.
+          - Afterwards the role only prints the C(kubectl taint) for one that is missing.
         type: raw
       kubernetes_agent_config:
-        description: Fields of KubeletConfiguration, such as C(clusterDNS), merged over the role's own.
+        description:
+          - Fields of KubeletConfiguration, merged over the role's own.
+          - Set C(clusterDNS) unless it is kubeadm's V(10.96.0.10). The role warns if it differs from the Service C(kube-dns).
         type: dict
         default: {}
       kubernetes_agent_arguments:

@@ -16,7 +16,7 @@ argument_specs:
         description: A Hugging Face repository, or a path in O(model_server_cache_dir). vLLM needs one.
         type: str
       model_server_image:
-        description: The engine, with its registry. It is pulled only where the node lacks it.
+        description: The engine, with its registry. It is pulled only where the node lacks it, so give a tag that does not move.
         type: str
         default: docker.io/vllm/vllm-openai:v0.34.0
       model_server_arguments:
@@ -25,7 +25,7 @@ argument_specs:
         elements: str
         default: ["{model}", "--host={host}", "--port={port}", "--tensor-parallel-size={gpus}"]
       model_server_extra_arguments:
-        description: Further arguments, which reach the engine as they are.
+        description: Further arguments, which reach the engine as they are. Mark one that has two opening braces as C(!unsafe).
         type: list
         elements: str
         default: []
@@ -35,11 +35,14 @@ argument_specs:
         elements: str
         default: [--pids-limit=65536]
       model_server_cache_dir:
-        description: The folder for downloaded models. The container has it at the same path.
+        description:
+          - The folder for downloaded models. The container has it at the same path.
+          - The engine starts only once its mounts are up.
         type: str
         default: /var/cache/model-server
       model_server_address:
         description:
+          - Where the engine listens, on the node's own network.
           - Unset, it is V(127.0.0.1) without a key. With one it is C(fleet_private_ip), or else V(0.0.0.0).
           - Any but a loopback address needs O(model_server_api_key).
         type: str
@@ -48,7 +51,7 @@ argument_specs:
         type: int
         default: 8000
       model_server_api_key:
-        description: What clients send as a bearer token. vLLM does not ask for it on every path.
+        description: What clients send as a bearer token, at least 8 characters. vLLM does not ask for it on every path.
         type: str
         no_log: true
       model_server_api_key_variable:
@@ -56,7 +59,7 @@ argument_specs:
         type: str
         default: VLLM_API_KEY
       model_server_hf_token:
-        description: A Hugging Face token, for gated and private models.
+        description: A Hugging Face token of at least 8 characters, for gated and private models.
         type: str
         no_log: true
       model_server_environment:

@@ -22,12 +22,16 @@ argument_specs:
         type: raw
         default: 10%
       node_health_ignore:
-        description: Checks that do not run, such as V(rdma). The playbooks leave them out too.
+        description:
+          - Checks that do not run, such as V(rdma).
+          - The playbooks C(audit), C(heal), C(upgrade) and C(verify) leave them out too.
         type: list
         elements: str
         default: []
       node_health_expected_gpus:
-        description: Unset, it is the most that the node's bus has shown, or fewer if the inventory declares fewer.
+        description:
+          - How many GPUs the node should have. Unset, the most that its bus has shown, or fewer if the inventory declares fewer.
+          - A larger count in the inventory drains no node. The playbook C(audit) reports it.
         type: int
       node_health_metrics_file:
         description: A file in the folder of the node exporter's textfile collector. Empty, none is written.

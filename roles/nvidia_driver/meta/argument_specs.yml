@@ -15,10 +15,12 @@ argument_specs:
       nvidia_driver_branch:
         description:
           - The branch, such as V(595).
-          - Unset, it is 580, or the next long-term branch where the repository or the GPU rules that out.
+          - Unset, it is the cluster's, else the first long-term branch that the GPU and the repository allow, 580 or 620.
         type: int
       nvidia_driver_version:
-        description: The exact release, such as V(580.95.05). Unset, it is the newest of the branch.
+        description:
+          - The exact release, such as V(580.95.05).
+          - Unset, it is the installed one, else the cluster's, else the newest of the branch.
         type: str
       nvidia_driver_flavor:
         description:
@@ -35,7 +37,9 @@ argument_specs:
         type: bool
         default: false
       nvidia_driver_module_options:
-        description: Options of the module C(nvidia) by name, such as C(NVreg_EnableGpuFirmware). A change needs a reboot.
+        description:
+          - Options of the module C(nvidia) by name, such as C(NVreg_EnableGpuFirmware).
+          - A change needs a reboot.
         type: dict
         default: {}
       nvidia_driver_power_limit:

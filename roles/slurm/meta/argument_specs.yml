@@ -41,7 +41,7 @@ argument_specs:
         description: A compute node's partition. By default its partition tag, else V(all).
         type: str
       slurm_features:
-        description: A compute node's features, beside its GPU model and its fabric.
+        description: A compute node's features for C(--constraint), beside its GPU model and C(nvswitch) or C(imex) for its fabric.
         type: list
         elements: str
         default: []
@@ -51,7 +51,9 @@ argument_specs:
         elements: str
         default: []
       slurm_reserved_memory_mib:
-        description: The memory that jobs cannot have. By default 5%.
+        description:
+          - The memory that jobs cannot have. By default 5%.
+          - The rest is rounded down to 256 MiB, so that a kernel update does not redefine the node.
         type: raw
       slurm_gres_detection:
         description: Whether Slurm is given the GPUs' device files, or finds them through NVML.
@@ -122,11 +124,14 @@ argument_specs:
         default: false
       slurm_database:
         description:
-          - slurmdbd's database, by C(host), C(port), C(name) and C(user). Without a host, MariaDB on the controller.
+          - slurmdbd's database, by C(host), C(port) (3306), C(name) (V(slurm_acct_db)) and C(user) (V(slurm)).
+          - Without a host, MariaDB is installed on the controller. On another host, give the user all rights on that database.
         type: dict
         default: {}
       slurm_database_password:
-        description: That user's password. MariaDB on the controller needs none.
+        description:
+          - That user's password. It cannot hold a space, a number sign, a double quote or a backslash.
+          - The user C(slurm) of the controller's own MariaDB needs none, being known by its socket.
         type: str
       slurm_accounts:
         description:
