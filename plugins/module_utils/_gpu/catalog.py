@@ -67,6 +67,10 @@ MODELS = {
     )
 }
 
+# The NVSwitches of these are in the rack, and those of the others are managed through ConnectX ports.
+MULTI_NODE_MODELS = ("gb200", "gb300")
+MODELS_WITH_SWITCH_PORTS = ("b200", "b300")
+
 _BY_PCI_ID = {pci_id: model for model in MODELS.values() for pci_id in model.pci_ids}
 
 # Device ids rise with the generations, which places a card that the table lacks.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from .._gpu.catalog import MULTI_NODE_MODELS
 from .findings import Action, Finding, Severity, finding
 from .judging import Result, could_not_run, fault, of_each_gpu
 from .observation import FABRIC_MANAGER_UNIT, Observation
@@ -22,7 +23,7 @@ def _state(seen: Observation) -> str | None:
 
 def fabric_manager(seen: Observation) -> Result:
     state = _state(seen)
-    in_a_rack = any(gpu["model"] in ("gb200", "gb300") for gpu in seen.on_bus)
+    in_a_rack = any(gpu["model"] in MULTI_NODE_MODELS for gpu in seen.on_bus)
     if seen.bus is None:
         return [could_not_run("fabric_manager", "the PCI bus gave no answer")]
     if in_a_rack or not seen.on_bus or not (seen.has_switches or seen.may_hide_switches):

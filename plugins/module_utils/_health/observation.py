@@ -13,6 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from .._gpu import driver as kernel_module
 from .._gpu import pci
+from .._gpu.catalog import MODELS_WITH_SWITCH_PORTS
 from .._node.commands import NodeError, Outcome, find, run
 from .._node.files import read
 from . import kernel_log, readings
@@ -70,7 +71,7 @@ class Observation:
     @property
     def may_hide_switches(self) -> bool:
         """Only root can tell an HGX B200's management ports from network cards."""
-        return not self.is_root and any(gpu["model"] in ("b200", "b300") for gpu in self.on_bus)
+        return not self.is_root and any(gpu["model"] in MODELS_WITH_SWITCH_PORTS for gpu in self.on_bus)
 
 
 class _Probe(Generic[_T]):

@@ -11,12 +11,19 @@ from ...module_utils._gpu.machine_types import Gpus
 Status = Literal["running", "stopped", "gone", "unknown"]
 AttributePath = tuple[str | int, ...]
 
+_QUOTING = json.JSONEncoder(ensure_ascii=False)
+
 
 def instance_address(module: str | None, resource_type: str, name: str, key: str | int | None) -> str:
     prefix = f"{module}." if module else ""
-    if isinstance(key, str):
-        key = json.dumps(key, ensure_ascii=False)
-    return f"{prefix}{resource_type}.{name}" + ("" if key is None else f"[{key}]")
+    return f"{prefix}{resource_type}.{name}{subscript(key)}"
+
+
+def subscript(key: str | int | None) -> str:
+    """What follows a resource's name in the address of one of its instances."""
+    if key is None:
+        return ""
+    return f"[{key}]" if isinstance(key, int) else f"[{_QUOTING.encode(key)}]"
 
 
 @dataclass(frozen=True, slots=True)

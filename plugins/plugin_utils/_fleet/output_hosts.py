@@ -9,7 +9,7 @@ from typing import Any
 
 from . import values
 from .errors import FleetError, listing, located
-from .model import Machine
+from .model import Machine, subscript
 from .options import TagKeys
 
 _PRIVATE = ("private_ip", "private_ip_address", "internal_ip", "network_ip", "ipv4_address_private")
@@ -36,7 +36,7 @@ def machines_of(output: str, value: Any, tag_keys: TagKeys) -> list[Machine]:
     """`value` is an address or an object, or lists and maps of those."""
     machines = []
     for keys, record in _records(value, ()):
-        resource = f"output.{output}{''.join(map(values.subscript, keys))}"
+        resource = f"output.{output}{''.join(map(subscript, keys))}"
         with located(resource):
             machine = _described(resource, record, tag_keys)
         if keys and isinstance(keys[-1], str):

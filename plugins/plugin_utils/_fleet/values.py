@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ipaddress
-import json
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -15,7 +14,6 @@ from .model import AttributePath
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 # Digits alone are no host name: ssh would read 10.0.1 as 10.0.0.1, and 010 as 8.
 _IPV4_OR_HOST_NAME = re.compile(rf"(?:{_OCTET}\.){{3}}{_OCTET}|(?![\d.]*$)\w[\w.-]{{0,252}}", re.ASCII)
-_QUOTING = json.JSONEncoder(ensure_ascii=False)
 _IDENTIFIER = re.compile(r"[\w-]+", re.ASCII)
 _PREFIX_LENGTH = re.compile(r"/\d{1,3}$")
 _KEY_AND_VALUE = re.compile(r"([^:=]+)[:=](.+)")
@@ -176,13 +174,6 @@ def key(document: Any, *path: str | int) -> str | int | None:
     if value is None or isinstance(value, str) or type(value) is int:
         return value
     raise _wrong(path, "a number or a string")
-
-
-def subscript(key: str | int | None) -> str:
-    """What follows a resource's name in the address of one of its instances."""
-    if key is None:
-        return ""
-    return f"[{key}]" if isinstance(key, int) else f"[{_QUOTING.encode(key)}]"
 
 
 def tags(document: Any, *names: str) -> dict[str, str]:

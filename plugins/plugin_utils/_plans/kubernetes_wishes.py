@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._kubernetes import trust
-from .._resolver.distributions import plain_url
+from .._resolver.distributions import key_fingerprint, plain_url
 from .._resolver.refusal import Refusal
 from .._resolver.versions import wished
 from . import variables
@@ -50,9 +50,8 @@ def read(given: Mapping[str, Any]) -> Wishes:
     mirror = _mapping(given["repository"], "repository")
     if set(mirror) - {"url", "key_fingerprint"}:
         raise Refusal("kubernetes_agent_repository has no other keys than url and key_fingerprint.")
-    fingerprint = "".join(str(mirror.get("key_fingerprint") or _FINGERPRINT).split()).upper()
-    if not re.fullmatch("[0-9A-F]{40}", fingerprint):
-        raise Refusal("kubernetes_agent_repository.key_fingerprint must be the key's 40 hexadecimal digits.")
+    key = mirror.get("key_fingerprint") or _FINGERPRINT
+    fingerprint = key_fingerprint("kubernetes_agent_repository.key_fingerprint", key)
     version = wished("kubernetes_agent_version", given["version"], r"v?1\.\d+\.\d+", '"1.34.3"')
     certificate, hashes = _certificate(given["ca_certificate"]), _hashes(given["ca_hash"])
     if certificate and hashes and not trust.pinned(certificate, hashes):

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils._health.drain import cap_of
 from ...module_utils._slurm import drains
 from .._resolver.refusal import Refusal
 from . import variables
@@ -62,7 +63,7 @@ def batch_size(given: object, due: int) -> int:
     size = variables.count_or_share(given, "upgrade_batch_size")
     if not int(size.rstrip("%")):
         raise Refusal(f"upgrade_batch_size is {size}. Make it at least 1, or 1%.")
-    return max(1, due * int(size[:-1]) // 100) if size.endswith("%") else int(size)
+    return cap_of(size, due)
 
 
 def cause_of(result: Mapping[str, Any]) -> str:

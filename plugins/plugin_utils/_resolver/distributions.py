@@ -76,10 +76,16 @@ def repository_for(system: System, mirror: Mapping[str, object]) -> Repository:
     base = _url(mirror, "url") or NVIDIA_REPOSITORIES
     url = f"{base.rstrip('/')}/{distribution.family}{distribution.release.replace('.', '')}/{folder}/"
     key_file, nvidias_fingerprint = distribution.signing_key
-    fingerprint = "".join(str(mirror.get("key_fingerprint") or nvidias_fingerprint).split()).upper()
-    if not re.fullmatch("[0-9A-F]{40}", fingerprint):
-        raise Refusal("nvidia_driver_repository.key_fingerprint must be the key's 40 hexadecimal digits.")
+    given = mirror.get("key_fingerprint") or nvidias_fingerprint
+    fingerprint = key_fingerprint("nvidia_driver_repository.key_fingerprint", given)
     return Repository(url, _url(mirror, "key_url") or url + key_file, fingerprint, _url(mirror, "proxy"))
+
+
+def key_fingerprint(variable: str, given: object) -> str:
+    fingerprint = "".join(str(given).split()).upper()
+    if not re.fullmatch("[0-9A-F]{40}", fingerprint):
+        raise Refusal(f"{variable} must be the key's 40 hexadecimal digits.")
+    return fingerprint
 
 
 def plain_url(variable: str, url: str) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...module_utils._gpu.catalog import MODELS
+from ...module_utils._gpu.catalog import MODELS, MODELS_WITH_SWITCH_PORTS
+from ...module_utils._gpu.catalog import MULTI_NODE_MODELS as MULTI_NODE_MODELS
 from ...module_utils._gpu.pci import Bus, Switch, describe_gpu
 from . import parts
 from .distributions import Distribution
@@ -13,9 +14,7 @@ from .refusal import Refusal
 from .versions import Listing, branch_of, newest, offered, upstream
 
 SUBNET_MANAGER = "nvlsm"
-MULTI_NODE_MODELS = ("gb200", "gb300")
 
-_MODELS_WITH_SWITCH_PORTS = ("b200", "b300")
 _SWITCHES = {"v100": ("1ac2", 12), "a100": ("1af1", 6), **dict.fromkeys(("h100", "h200", "h20"), ("22a3", 4))}
 _CONNECTX_7 = "1021"
 
@@ -106,7 +105,7 @@ def board_of(model: str, *, with_fabric: bool | None) -> Bus:
         return bus
     if model in _SWITCHES:
         bus["nvswitches"] = _devices(*_SWITCHES[model])
-    elif model in _MODELS_WITH_SWITCH_PORTS:
+    elif model in MODELS_WITH_SWITCH_PORTS:
         bus["switch_ports"] = _devices(_CONNECTX_7, 2)
     elif with_fabric:
         raise Refusal(f"No board with the {model.upper()} has NVSwitches. Ask for no fabric.")

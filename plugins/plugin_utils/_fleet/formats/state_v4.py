@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import values
 from ..errors import damaged, located
-from ..model import AttributePath, Resource, State, instance_address
+from ..model import AttributePath, Resource, State, instance_address, subscript
 from .data_sources import add_data_sources
 from .flatmap import expanded
 from .output_json import read_outputs
@@ -49,7 +49,7 @@ def _instances(block: dict[str, Any], prefix: str) -> Iterator[Resource]:
             marks = instance.get("sensitive_attributes")
             paths = [_path(steps) for steps in values.sequence(instance, "sensitive_attributes")]
         yield Resource(
-            address + values.subscript(values.key(instance, "index_key")),
+            address + subscript(values.key(instance, "index_key")),
             resource_type,
             attributes,
             withhold(attributes, paths),
