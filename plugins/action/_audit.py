@@ -15,6 +15,7 @@ from ..module_utils._node import files, ledger
 from ..module_utils._node.commands import NodeError
 from ..plugin_utils._audit import alerts, healing, publishing, summary
 from ..plugin_utils._audit.collecting import Collection
+from ..plugin_utils._audit.delivery import Destination
 from ..plugin_utils._audit.joining import join
 from ..plugin_utils._audit.member import SERVED
 from ..plugin_utils._fleet_action import FleetAction
@@ -128,7 +129,7 @@ class ActionModule(FleetAction):
         return sorted(online, key=lambda host: (host not in controllers, host))[:_KEEPERS]
 
     @cached_property
-    def _destinations(self) -> list[alerts.Destination]:
+    def _destinations(self) -> list[Destination]:
         names = ("pagerduty_key", "pagerduty_url", "webhook_url", "webhook_headers")
         return alerts.destinations(**{name: self._setting(f"audit_{name}") for name in names})
 

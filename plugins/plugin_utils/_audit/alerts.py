@@ -8,9 +8,7 @@ from urllib.parse import urlsplit
 
 from .._resolver.refusal import Refusal
 from . import pagerduty, webhook
-from .delivery import Delivery, Destination, OpenAlert
-
-__all__ = ["Delivery", "Destination", "OpenAlert", "destinations"]
+from .delivery import Destination
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _FRAMING_HEADERS = ("content-length", "transfer-encoding")

@@ -30,8 +30,6 @@ class Delivery:
 
 
 class Destination(ABC):
-    title: str
-
     def __init__(self, secret: str) -> None:
         self.id = hashlib.sha256(f"gpufleet {type(self).__name__} {secret}".encode()).hexdigest()[:16]
 

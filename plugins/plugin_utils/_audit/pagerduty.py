@@ -23,8 +23,6 @@ _Event = tuple[OpenAlert, Mapping[str, object] | None]  # with its payload, or N
 
 
 class PagerDuty(Destination):
-    title = "PagerDuty"
-
     def __init__(self, routing_key: str, url: str) -> None:
         super().__init__(routing_key)
         self._routing_key, self._url = routing_key, url

@@ -20,8 +20,6 @@ _DISARMED = str.maketrans({"<": "\u2039", ">": "\u203a", "@": "@\u200b", "]": "]
 
 
 class Webhook(Destination):
-    title = "the webhook"
-
     def __init__(self, url: str, headers: Mapping[str, str]) -> None:
         super().__init__(url)
         self._url, self._headers = url, headers

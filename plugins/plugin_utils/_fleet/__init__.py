@@ -2,5 +2,5 @@
 
 `backends` fetch bytes, `formats` turn them into resources and outputs, and `providers` turn
 resources into machines. `fleet` runs the three and `hosts` describes the result for Ansible.
-Only `marking` imports Ansible.
+Only `constructed`, `marking` and `populate` import Ansible.
 """

@@ -12,6 +12,7 @@ from ...module_utils._node.text import first_few
 
 # An SDK with circular imports comes out half-initialised when two threads import it at once.
 _IMPORT_LOCK = threading.RLock()
+_MOST_LISTED = 20
 
 
 class Log(Protocol):
@@ -59,8 +60,8 @@ def damaged(cause: str) -> FleetError:
     return FleetError(cause, "Restore the file from a backup, or export it again.")
 
 
-def listing(names: Iterable[str], limit: int = 20) -> str:
-    return first_few(sorted(set(names)), limit) or "none"
+def listing(names: Iterable[str]) -> str:
+    return first_few(sorted(set(names)), _MOST_LISTED) or "none"
 
 
 def suggestion(wrong: str, choices: Iterable[str]) -> str:

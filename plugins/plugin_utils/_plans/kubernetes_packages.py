@@ -50,7 +50,7 @@ SystemdCgroup = true
 
 
 @dataclass(kw_only=True)
-class Choice(Plan):
+class KubeletChoice(Plan):
     version: str | None = None  # None: the one that is installed stays
     repository: Repository | None = None  # to read
     runtimes: list[str] = field(default_factory=list)  # to look for
@@ -63,11 +63,11 @@ class AgentInstallation(Installation):
 
 
 @observing(packages=[HELD], programs=["containerd"], texts=_FILES, workload=True)
-def choose(node: Node, *, given: Mapping[str, Any], seen: Mapping[str, Any]) -> Choice:
+def choose(node: Node, *, given: Mapping[str, Any], seen: Mapping[str, Any]) -> KubeletChoice:
     """`seen` is what the module `_kubelet` has found."""
     wishes, manager = kubernetes_wishes.read(given), node.distribution.manager
     installed = upstream(node.facts["packages"].get(HELD, "")) or None
-    plan = Choice(runtimes=[] if node.facts["programs"] else _RUNTIMES)
+    plan = KubeletChoice(runtimes=[] if node.facts["programs"] else _RUNTIMES)
     version = wishes.version or installed or seen["version"]
     if skew := _skew(version, seen["version"]):
         if version != installed or not seen["has_joined"]:

@@ -26,7 +26,7 @@ _OFED, _AWS_STACK = "ofed_info", "/opt/amazon/efa"
 
 
 @dataclass(kw_only=True)
-class Stack(Installation):
+class RdmaInstallation(Installation):
     kernel_modules: list[str] = field(default_factory=list)  # only those that are not loaded
     gpudirect: str = "none"
 
@@ -38,11 +38,11 @@ class Stack(Installation):
     texts=[MODULES_FILE, LIMITS_FILE, nccl_conf.PATH, gpudirect.UNIT_FILE],
     changed_at=[_AWS_STACK],
 )
-def install(node: Node, *, seen: Rdma, method: object, nccl: object) -> Stack:
+def install(node: Node, *, seen: Rdma, method: object, nccl: object) -> RdmaInstallation:
     adapters, switch_ports = _told_apart(node, seen)
     conf = nccl_conf.text(node.facts["texts"][nccl_conf.PATH], nccl, switch_ports)
     kinds = {adapter["kind"] for adapter in adapters}
-    plan = Stack()
+    plan = RdmaInstallation()
     plan.gpudirect, plan.notices = gpudirect.choose(node, method, kinds, seen)
     if not adapters:
         plan.applies = conf is not None or node.facts["texts"][gpudirect.UNIT_FILE] is not None
@@ -59,7 +59,7 @@ def install(node: Node, *, seen: Rdma, method: object, nccl: object) -> Stack:
             "Take them from AWS's EFA installer, or have them in the job's container."
         )
     modules = [*sorted({_MODULE_OF[kind] for kind in kinds if kind in _MODULE_OF}), _VERBS]
-    add_modules(plan, node, modules)
+    _add_modules(plan, node, modules)
     plan.write(
         node,
         {
@@ -103,7 +103,7 @@ def _told_apart(node: Node, seen: Rdma) -> tuple[list[Adapter], list[Adapter]]:
     )
 
 
-def add_modules(plan: Stack, node: Node, modules: list[str]) -> None:
+def _add_modules(plan: RdmaInstallation, node: Node, modules: list[str]) -> None:
     states = node.facts["kernel_modules"]
     plan.kernel_modules = [name for name in modules if states[name] != "loaded"]
     if missing := [name for name in modules if states[name] == "missing"]:

@@ -6,7 +6,8 @@ from email.utils import formatdate
 
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._audit import pagerduty, posting
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._audit.alerts import Delivery, destinations
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._audit.alerts import destinations
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._audit.delivery import Delivery
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.refusal import Refusal
 
 from tests.servers import pagerduty as stand_in
