@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from . import bootstrap
 from .host import ISOLATED, cached, run, say
 
 _INSTALLED = "systemd,systemd-sysv,dbus,openssh-server,python3,python3-apt,sudo,iproute2,procps,kmod"
@@ -51,30 +52,16 @@ IMAGES = {
 
 def build(suite: str) -> Path:
     """A folder that holds `root` and `mirror`."""
-    options = (
-        "--mode=root",
-        "--variant=apt",
-        f"--include={_INSTALLED}",
-        "--dpkgopt=force-unsafe-io",
-        "--dpkgopt=path-exclude=/usr/share/locale/*",
-        "--dpkgopt=path-exclude=/usr/share/man/*",
-        '--customize-hook=chroot "$1" useradd --create-home --shell /bin/bash admin',
-        '--customize-hook=chroot "$1" apt-get clean',
-        '--customize-hook=chroot "$1" apt-get install --yes --download-only --no-install-recommends '
-        f"{_MIRRORED} {_MIRRORED_TOO.get(suite, '')}",
-        '--customize-hook=mkdir "$1/../mirror" && mv "$1"/var/cache/apt/archives/*.deb "$1/../mirror"',
+    options = bootstrap.options_for(
+        _INSTALLED,
+        *bootstrap.HOOKS,
+        f"{bootstrap.DOWNLOAD} {_MIRRORED} {_MIRRORED_TOO.get(suite, '')}",
+        'mkdir "$1/../mirror" && mv "$1"/var/cache/apt/archives/*.deb "$1/../mirror"',
     )
     return cached(suite, options, partial(_bootstrap, suite, options))
 
 
 def _bootstrap(suite: str, options: tuple[str, ...], folder: Path) -> None:
     say(f"Building the image of Debian {suite}, once")
-    hosts_mirrors = run("apt-get", "indextargets", "--format=$(REPO_URI)", "Label: Debian").split()
-    run(*ISOLATED, "mmdebstrap", *options, suite, folder / "root", *hosts_mirrors[:1])
-
-    mirror = folder / "mirror"
-    # apt escapes an epoch's colon in a file's name, and the web server would unescape it.
-    for package in mirror.glob("*%3a*"):
-        package.rename(package.with_name(package.name.replace("%3a", ".")))
-    (mirror / "Packages").write_text(run("apt-ftparchive", "packages", ".", cwd=mirror))
-    (mirror / "Release").write_text(run("apt-ftparchive", "release", ".", cwd=mirror))
+    run(*ISOLATED, "mmdebstrap", *options, suite, folder / "root", *bootstrap.hosts_mirrors("Debian")[:1])
+    bootstrap.index(folder / "mirror")

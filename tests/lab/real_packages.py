@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from . import bootstrap
 from .host import ISOLATED, LabError, cached, run, say, write
 
 # Each is a flat repository under `mirrors`.
@@ -55,23 +56,14 @@ def build_for_storage() -> Path:
 
 
 def _build(name: str, installed: str, downloads: tuple[str, ...], scripts: dict[str, str]) -> Path:
-    hooks = (
+    options = bootstrap.options_for(
+        installed,
         'cp -r "$1/../files/." "$1"',
         'chroot "$1" update-initramfs -u',
         f'chroot "$1" grub-mkimage -O i386-pc -p /boot -c /boot/lab-grub.cfg -o /{BOOT_LOADER} '
         "biosdisk ext2 linux",
-        'chroot "$1" useradd --create-home --shell /bin/bash admin',
-        'chroot "$1" apt-get clean',
+        *bootstrap.HOOKS,
         *downloads,
-    )
-    options = (
-        "--mode=root",
-        "--variant=apt",
-        f"--include={installed}",
-        "--dpkgopt=force-unsafe-io",
-        "--dpkgopt=path-exclude=/usr/share/locale/*",
-        "--dpkgopt=path-exclude=/usr/share/man/*",
-        *(f"--customize-hook={hook}" for hook in hooks),
     )
     return cached(name, (options, _FILES, scripts), partial(_bootstrap, options, scripts))
 
@@ -85,11 +77,11 @@ def _bootstrap(options: tuple[str, ...], scripts: dict[str, str], folder: Path) 
     source = f"deb {_hosts_mirror('Debian')} bookworm {_COMPONENTS}"
     run(*ISOLATED, "mmdebstrap", *options, "bookworm", folder / "root", source)
     for mirror in folder.glob("mirrors/*"):
-        _index(mirror)
+        bootstrap.index(mirror)
 
 
 def _hosts_mirror(label: str) -> str:
-    found = run("apt-get", "indextargets", "--format=$(REPO_URI)", f"Label: {label}").split()
+    found = bootstrap.hosts_mirrors(label)
     if not found:
         raise LabError(f"This machine's apt knows no repository labelled {label}. Run `apt-get update`.")
     return found[0]
@@ -97,14 +89,6 @@ def _hosts_mirror(label: str) -> str:
 
 def _download(mirror: str, packages: str) -> str:
     return (
-        f'chroot "$1" apt-get install --yes --download-only --no-install-recommends {packages} && '
+        f"{bootstrap.DOWNLOAD} {packages} && "
         f'mkdir -p "$1/../mirrors/{mirror}" && mv "$1"/var/cache/apt/archives/*.deb "$1/../mirrors/{mirror}"'
     )
-
-
-def _index(mirror: Path) -> None:
-    # apt escapes an epoch's colon in a file's name, and the web server would unescape it.
-    for package in mirror.glob("*%3a*"):
-        package.rename(package.with_name(package.name.replace("%3a", ".")))
-    (mirror / "Packages").write_text(run("apt-ftparchive", "packages", ".", cwd=mirror))
-    (mirror / "Release").write_text(run("apt-ftparchive", "release", ".", cwd=mirror))
