@@ -6,15 +6,14 @@ import argparse
 import http.client
 import ipaddress
 import os
-import struct
 import sys
 import time
 from pathlib import Path
 
+from .._node import sockets
 from .._node.commands import NodeError
 from .._node.files import read
 
-_LISTENING = "0A"
 _NOT_SERVING = (None, 502, 503, 504)  # An engine that loads may say so before it looks at the key.
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -79,17 +78,7 @@ def check_closed(address: str, port: int, *, has_key: bool, may_be_loading: bool
 
 
 def listeners(port: int) -> list[str]:
-    """The addresses at which something listens on the port."""
-    tables = ((read(Path("/proc/net", name)) or "").splitlines()[1:] for name in ("tcp", "tcp6"))
-    rows = (line.split() for table in tables for line in table)
-    return [_address(row[1][:-5]) for row in rows if row[3] == _LISTENING and int(row[1][-4:], 16) == port]
-
-
-def _address(digits: str) -> str:
-    """The kernel prints each four bytes as a number in the machine's own order."""
-    words = [int(digits[start : start + 8], 16) for start in range(0, len(digits), 8)]
-    address = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
-    return str(getattr(address, "ipv4_mapped", None) or address)
+    return sorted(sockets.listeners({table: read(Path(table)) for table in sockets.TABLES}, port))
 
 
 def _ask(address: str, port: int, method: str, path: str) -> int | None:

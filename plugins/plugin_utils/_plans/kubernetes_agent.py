@@ -21,6 +21,7 @@ from .kubernetes_packages import HEADER, HELD
 from .kubernetes_wishes import Wishes
 from .node import Node, Plan, observing
 from .services import Startup, keep_running, only_enabled, why_busy, why_no_restart
+from .systemd_words import in_quotes
 
 DROP_IN = str(kubelet.DROP_IN)
 CONFIG = "/etc/kubernetes/gpufleet-kubelet.yaml"
@@ -235,8 +236,7 @@ def _command(node: Node, wishes: Wishes) -> str:
         "--node-labels=${GPUFLEET_LABELS}",
     ]
     more = [*([f"--node-ip={address}"] if address else []), *wishes.arguments]
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%", "$": "$$"})
-    return " \\\n  ".join([_PROGRAM, *own, *(f'"{each.translate(escapes)}"' for each in more)])
+    return " \\\n  ".join([_PROGRAM, *own, *map(in_quotes, more)])
 
 
 def _cautions(cri: Mapping[str, Any]) -> list[str]:

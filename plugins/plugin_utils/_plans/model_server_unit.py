@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -10,6 +9,7 @@ from pathlib import PurePosixPath
 from ...module_utils._serving.server import ENVIRONMENT_FILE, NAME, PAUSED
 from ...module_utils._slurm.node import HEADER
 from ...module_utils._storage.mounts import unit_name
+from .systemd_words import quote
 
 PROBE = "/usr/local/lib/gpufleet/model-server-probe.pyz"
 
@@ -74,14 +74,6 @@ RestartSec=15
 [Install]
 WantedBy=multi-user.target
 """
-
-
-def quote(word: str) -> str:
-    """As one argument of a unit's command, in which systemd expands nothing."""
-    if re.fullmatch(r"[\w@+=:,./-]+", word, re.ASCII):
-        return word
-    escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("$", "$$")
-    return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", escaped) + '"'
 
 
 def _command(words: Sequence[str]) -> str:

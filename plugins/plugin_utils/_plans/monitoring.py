@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import PurePosixPath
 
+from ...module_utils._node import sockets
 from ...module_utils._node.baseline import Scope
 from .._resolver import parts
 from .._resolver.refusal import Refusal
@@ -39,7 +40,7 @@ class Monitors(Installation):
 
 @observing(
     packages=[*PATTERNS, "*node-exporter", "epel-release"],
-    texts=[*(each.drop_in for each in SERVICES.values()), *units.SOCKET_TABLES, units.NODE_EXPORTER_SETTINGS],
+    texts=[*(each.drop_in for each in SERVICES.values()), *sockets.TABLES, units.NODE_EXPORTER_SETTINGS],
     units=_UNITS,
     addresses=True,
     workload=True,
@@ -112,10 +113,10 @@ def start(node: Node, *, services: Sequence[str], textfile_folder: str) -> Monit
     return plan
 
 
-@observing(units=_UNITS, texts=units.SOCKET_TABLES)
+@observing(units=_UNITS, texts=sockets.TABLES)
 def verify(node: Node, *, services: Sequence[str], address: str) -> Plan:
     for service in map(SERVICES.__getitem__, services):
-        open_on = units.listeners(node.facts["texts"], service.port)
+        open_on = sockets.listeners(node.facts["texts"], service.port)
         if others := sorted(open_on - {service.address(address)}):
             raise Refusal(
                 f"{service.unit} listens on {', '.join(others)}, and should only on "
@@ -166,7 +167,10 @@ def _textfile_folder(metrics_file: object) -> str:
 
 
 def _check_port_is_free(node: Node, service: units.Service) -> None:
-    if units.listeners(node.facts["texts"], service.port) and not node.facts["units"][service.unit]["active"]:
+    if (
+        sockets.listeners(node.facts["texts"], service.port)
+        and not node.facts["units"][service.unit]["active"]
+    ):
         other_way = ", or set monitoring_node_exporter to false" if service is NODE_EXPORTER else ""
         raise Refusal(
             f"Port {service.port}, which {service.unit} needs, is in use. "

@@ -1,15 +1,13 @@
-"""The monitors' services: where each is told to listen, and where it does."""
+"""The monitors' services: their units, and where each is told to listen."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
-from ipaddress import ip_address
 
 from ...module_utils._slurm.node import HEADER
+from .systemd_words import in_quotes
 
-SOCKET_TABLES = ["/proc/net/tcp", "/proc/net/tcp6"]
 NODE_EXPORTER_SETTINGS = "/etc/default/prometheus-node-exporter"
 
 
@@ -74,7 +72,7 @@ def for_node_exporter(address: str, folder: str, *, with_arguments: bool) -> dic
     words = [
         NODE_EXPORTER.programs[0],
         f"--web.listen-address={NODE_EXPORTER.endpoint(address)}",
-        _quoted(f"--collector.textfile.directory={folder}"),
+        in_quotes(f"--collector.textfile.directory={folder}"),
         *(["$ARGS"] if with_arguments else []),
     ]
     service = f"ExecStart=\nExecStart={' '.join(words)}"
@@ -86,16 +84,3 @@ def clashing_option(settings: str | None) -> str | None:
     active = re.sub(r"(?m)^\s*#.*", "", settings or "")
     found = re.search(r"--(web\.listen-address|collector\.textfile\.directory)", active)
     return found[0] if found else None
-
-
-def listeners(texts: Mapping[str, str | None], port: int) -> set[str]:
-    """The addresses on which the port is open. The kernel prints them as little-endian words."""
-    rows = "".join(texts[table] or "" for table in SOCKET_TABLES)
-    found = re.findall(rf"(?m)^ *\d+: ([0-9A-F]+):{port:04X} \S+ 0A ", rows)
-    words = (re.findall(".{8}", digits) for digits in found)
-    return {str(ip_address(b"".join(bytes.fromhex(word)[::-1] for word in each))) for each in words}
-
-
-def _quoted(word: str) -> str:
-    escaped = re.sub(r'[\\"]', r"\\\g<0>", word)
-    return '"' + re.sub("[%$]", r"\g<0>\g<0>", escaped) + '"'

@@ -3,10 +3,10 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans import model_server
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.model_server_unit import quote
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.model_server_wishes import (
     environment_text,
 )
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.systemd_words import quote
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.refusal import Refusal
 
 from tests.unit.plans.builders import H100, V100, decide, driver
