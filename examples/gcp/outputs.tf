@@ -1,0 +1,13 @@
+locals {
+  login = google_compute_instance.node["login"].network_interface[0]
+}
+
+output "login_address" {
+  description = "Where to log in and submit jobs."
+  value       = var.public ? local.login.access_config[0].nat_ip : local.login.network_ip
+}
+
+output "network_id" {
+  description = "Where a private cluster's Cloud NAT and its link to your network go."
+  value       = google_compute_network.cluster.id
+}
