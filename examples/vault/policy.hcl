@@ -1,0 +1,3 @@
+path "secret/data/gpufleet/*" {
+  capabilities = ["read"]
+}
