@@ -1,0 +1,6 @@
+---
+title: gpufleet machine reader
+stage: GA
+includedPermissions:
+  - compute.instances.list
+  - compute.instanceGroupManagers.get

@@ -1,0 +1,6 @@
+---
+title: gpufleet state reader
+stage: GA
+includedPermissions:
+  - storage.objects.get
+  - storage.objects.list
