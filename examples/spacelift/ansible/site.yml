@@ -1,0 +1,3 @@
+---
+- name: Converge the machines of the Terraform stack
+  ansible.builtin.import_playbook: gpufleet.cluster.site
