@@ -51,15 +51,38 @@ ansible_facts:
           type: dict
           contains:
             gpus:
-              description: NVIDIA GPUs in bus order. C(model) is null for a card that the catalog lacks.
+              description: NVIDIA GPUs in bus order.
               type: list
               elements: dict
-              sample: [{address: "0000:53:00.0", device_id: "2330", model: h100, architecture: Hopper}]
+              contains:
+                address:
+                  description: Its PCI address.
+                  type: str
+                  sample: "0000:53:00.0"
+                device_id:
+                  description: Its PCI device id.
+                  type: str
+                  sample: "2330"
+                model:
+                  description: As in groups and Slurm's GRES. Null for a card that the catalog lacks.
+                  type: str
+                  sample: h100
+                architecture:
+                  description: Its generation.
+                  type: str
+                  sample: Hopper
             nvswitches:
               description: NVSwitches, which need fabric manager.
               type: list
               elements: dict
-              sample: [{address: "0000:c1:00.0", device_id: 22a3}]
+              contains:
+                address:
+                  description: Its PCI address.
+                  type: str
+                device_id:
+                  description: Its PCI device id.
+                  type: str
+                  sample: 22a3
             switch_ports:
               description:
                 - ConnectX functions through which the switches of an HGX B200 or B300 board are managed.
@@ -67,7 +90,14 @@ ansible_facts:
                 - Only root can tell them from network cards. For other users the list is empty.
               type: list
               elements: dict
-              sample: [{address: "0000:05:00.0", device_id: "1021"}]
+              contains:
+                address:
+                  description: Its PCI address.
+                  type: str
+                device_id:
+                  description: Its PCI device id.
+                  type: str
+                  sample: "1021"
         driver:
           description: The kernel module.
           type: dict
@@ -107,25 +137,73 @@ ansible_facts:
               type: str
               sample: "13.0"
             gpus:
-              description:
-                - The GPUs that the driver has. Addresses are written as on the bus.
-                - C(mig_mode) and C(mig_mode_pending) are null on a GPU without MIG.
+              description: The GPUs that the driver has.
               type: list
               elements: dict
-              sample:
-                - name: NVIDIA H100 80GB HBM3
-                  uuid: GPU-00000000-0000-0000-0000-000000000000
-                  address: "0000:53:00.0"
-                  minor: 0
-                  memory_mib: 81559
-                  persistence_mode: true
-                  fabric_state: Completed
-                  fabric_status: Success
-                  power_limit_watts: 700.0
-                  power_limit_range: [200.0, 700.0]
-                  mig_mode: true
-                  mig_mode_pending: true
-                  mig_devices: [{index: 0, gpu_instance: 2, compute_instance: 0, memory_mib: 40448}]
+              contains:
+                name:
+                  description: The product.
+                  type: str
+                  sample: NVIDIA H100 80GB HBM3
+                uuid:
+                  description: Its UUID.
+                  type: str
+                  sample: GPU-00000000-0000-0000-0000-000000000000
+                address:
+                  description: Its PCI address, written as on the bus.
+                  type: str
+                  sample: "0000:53:00.0"
+                minor:
+                  description: The N of its C(/dev/nvidiaN).
+                  type: int
+                memory_mib:
+                  description: Its memory.
+                  type: int
+                  sample: 81559
+                persistence_mode:
+                  description: Whether the driver keeps it initialised while nothing uses it.
+                  type: bool
+                fabric_state:
+                  description: How far it has got in joining the NVLink fabric.
+                  type: str
+                  sample: Completed
+                fabric_status:
+                  description: How that ended.
+                  type: str
+                  sample: Success
+                power_limit_watts:
+                  description: The limit that was set. The chassis may hold it lower.
+                  type: float
+                  sample: 700.0
+                power_limit_range:
+                  description: The lowest and the highest limit, in watts.
+                  type: list
+                  elements: float
+                  sample: [200.0, 700.0]
+                mig_mode:
+                  description: Whether MIG is on. Null on a GPU without MIG.
+                  type: bool
+                mig_mode_pending:
+                  description: The same after the next reset.
+                  type: bool
+                mig_devices:
+                  description: Its MIG devices.
+                  type: list
+                  elements: dict
+                  contains:
+                    index:
+                      description: Its number on the GPU.
+                      type: int
+                    gpu_instance:
+                      description: The id of its GPU instance.
+                      type: int
+                    compute_instance:
+                      description: The id of its compute instance.
+                      type: int
+                    memory_mib:
+                      description: Its memory.
+                      type: int
+                      sample: 40448
 """
 
 from ansible.module_utils.basic import AnsibleModule

@@ -105,18 +105,31 @@ checks:
   type: dict
   sample: {ecc: passed, row_remap: failed, xid: unknown, rdma: not_applicable}
 gpus:
-  description:
-    - The GPUs on the bus or in the driver, by address. One that the driver lacks has only its address.
-    - C(mig) is V(off), the instances by their memory, or null on a GPU without MIG.
+  description: The GPUs on the bus or in the driver, by address. One that the driver lacks has only that.
   returned: success
   type: list
   elements: dict
-  sample:
-    - address: "0000:53:00.0"
-      name: NVIDIA H100 80GB HBM3
-      uuid: GPU-00000000-0000-0000-0000-000000000000
-      vbios: 96.00.99.00.01
-      mig: 2 x 39 GiB
+  contains:
+    address:
+      description: Its PCI address.
+      type: str
+      sample: "0000:53:00.0"
+    name:
+      description: The product.
+      type: str
+      sample: NVIDIA H100 80GB HBM3
+    uuid:
+      description: Its UUID.
+      type: str
+      sample: GPU-00000000-0000-0000-0000-000000000000
+    vbios:
+      description: The version of its firmware.
+      type: str
+      sample: 96.00.99.00.01
+    mig:
+      description: V(off), the instances by their memory, or null on a GPU without MIG.
+      type: str
+      sample: 2 x 39 GiB
 topology:
   description:
     - The NVLinks between the GPUs, in words that are equal on nodes that are wired alike.
