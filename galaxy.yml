@@ -19,6 +19,7 @@ build_ignore:
   - examples/*.tfvars*
   - Makefile
   - ansible.cfg
+  - changelogs/.plugin-cache.yaml
   - collections
   - constraints.txt
   - dist
