@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,23 +9,23 @@ from pathlib import Path
 import pytest
 import yaml
 
-REPOSITORY = Path(__file__).resolve().parents[2]
+from tests.integration.building import (
+    COLLECTION,
+    LOCAL_FILES,
+    REPOSITORY,
+    build_tarball,
+    build_wheel,
+    commit_work_tree,
+    git_url,
+    loaded_from,
+    run,
+)
+
 EXAMPLE_STATE = REPOSITORY / "tests/fixtures/example/terraform.tfstate"
 EXAMPLE_HOSTS = {"lab-controller", "lab-login", "lab-h100-0", "lab-h100-1", "lab-l4-0"}
 SITE_ROLES = {"nvidia_driver", "cuda", "container_toolkit", "fabric_manager", "slurm"}
 
-COLLECTION = "ansible_collections/gpufleet/cluster"
 CONTENT = ("meta", "playbooks", "plugins", "roles")
-# Git ignores these, but ansible-galaxy does not read .gitignore. A state can hold secrets.
-LOCAL_FILES = (
-    ".venv/pyvenv.cfg",
-    "examples/aws/.terraform/terraform.tfstate",
-    "examples/aws/.terraform.lock.hcl",
-    "examples/aws/terraform.tfstate",
-    "examples/aws/terraform.tfstate.backup",
-    "examples/aws/terraform.tfstate.d/staging/terraform.tfstate",
-    "examples/aws/terraform.tfvars",
-)
 
 
 @dataclass(frozen=True)
@@ -37,33 +35,9 @@ class Installation:
     """What tells Ansible where to look."""
 
 
-def run(*command, cwd, **environment):
-    """Run with none of the caller's Ansible, pip or Git settings, nor the collections in their home."""
-    isolated = {
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
-        "HOME": str(cwd),
-        "LC_ALL": "C.UTF-8",
-    }
-    result = subprocess.run(
-        command, cwd=cwd, env=isolated | environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def git_url(repository):
-    return f"git+{repository.as_uri()}"
-
-
 def clone(repository, scratch):
     run("git", "clone", repository, "clone", cwd=scratch)
     return scratch / "clone"
-
-
-def build_wheel(project, scratch, *options):
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", scratch, *options, project, cwd=scratch)
-    [wheel] = scratch.glob("*.whl")
-    return wheel
 
 
 def pip_install(requirement, scratch):
@@ -99,9 +73,7 @@ def wheel_from_git(repository, scratch):
 
 
 def galaxy_tarball(repository, scratch):
-    run("ansible-galaxy", "collection", "build", repository, cwd=scratch)
-    [tarball] = scratch.glob("*.tar.gz")
-    return galaxy_install(tarball, scratch)
+    return galaxy_install(build_tarball(repository, scratch), scratch)
 
 
 def galaxy_from_git(repository, scratch):
@@ -110,20 +82,7 @@ def galaxy_from_git(repository, scratch):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """The work tree as it would be committed now, with the ignored files of a checkout in use."""
-    copy = tmp_path_factory.mktemp("repository")
-    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    for name in subprocess.check_output(listing, cwd=REPOSITORY, text=True).split("\0")[:-1]:
-        if os.path.lexists(REPOSITORY / name):  # A deleted file is listed until its deletion is staged.
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(REPOSITORY / name, copy / name, follow_symlinks=False)
-    for name in LOCAL_FILES:
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        (copy / name).touch()
-    run("git", "init", cwd=copy)
-    run("git", "add", "--all", cwd=copy)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "-", cwd=copy)
-    return copy
+    return commit_work_tree(tmp_path_factory.mktemp("repository"))
 
 
 @pytest.fixture(
@@ -148,13 +107,6 @@ def content_of(root):
         for folder in CONTENT
         for path in (root / folder).rglob("*")
         if path.is_file() and "__pycache__" not in path.parts
-    }
-
-
-def loaded_from(verbose_output):
-    """Return where Ansible says, at -vvvv, that it found the collection."""
-    return {
-        Path(path) for path in re.findall(r"Loading collection gpufleet\.cluster from (.+)", verbose_output)
     }
 
 
