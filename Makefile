@@ -7,20 +7,30 @@ export MOLECULE_COMMAND_BORDERS := false
 
 BIN := $(VENV)/bin
 PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+QUICK_INSTALL := install --quiet --disable-pip-version-check --no-compile --root-user-action=ignore
 MOLECULE := $(BIN)/molecule --base-config tests/molecule/config.yml
 SCENARIOS := $(patsubst tests/molecule/%/molecule.yml,%,$(wildcard $(MOLECULE_GLOB)))
 SLOW_SCENARIOS := $(patsubst tests/molecule/%/slow,%,$(wildcard tests/molecule/*/slow))
-OTHER_CORES := 2.16 2.21
+HAS_MICROMAMBA := $(shell command -v micromamba)
 
-.PHONY: demo test images lint pytest scenarios scenario test-slow test-core bench example-state down clean
+# The oldest and the newest ansible-core, the one Python that both support, and the oldest Python of a node.
+OTHER_CORES := 2.16 2.21
+CORE_PYTHON := $(VENV)/python3.12
+NODE_PYTHON := $(VENV)/python3.9
+CHECKERS := $(VENV)/checkers
+
+.PHONY: demo test images lint pytest ecosystem other-versions scenarios scenario test-slow test-core bench
+.PHONY: docs changelog example-state down clean
 
 demo: $(VENV)/has-ansible
 	PYTHONPATH=collections $(BIN)/python -m tests.lab.demo
 
+# The scenarios leave part of a core idle, which the checks beside them use.
 test: $(VENV)/has-tools
 	$(MAKE) --jobs=2 --output-sync=target images lint
 	$(MAKE) pytest
-	$(MAKE) scenarios
+	$(MAKE) --jobs=2 --output-sync=target scenarios ecosystem $(if $(HAS_MICROMAMBA),other-versions)
+	@$(if $(HAS_MICROMAMBA),,echo "SKIPPED without micromamba: ansible-core $(OTHER_CORES), and Python 3.9")
 
 images: $(VENV)/has-ansible
 	$(BIN)/python -m tests.lab prepare
@@ -33,6 +43,16 @@ lint: $(VENV)/has-tools
 
 pytest: $(VENV)/has-tools
 	$(BIN)/pytest --quiet --numprocesses=auto --dist=loadfile
+
+ecosystem: $(VENV)/has-tools $(CHECKERS)/has-packages
+	nice $(BIN)/pytest --quiet tests/ecosystem
+
+other-versions: $(CORE_PYTHON)/has-packages $(NODE_PYTHON)/has-packages $(OTHER_CORES:%=$(VENV)/ansible-%/has-core)
+	set -e; for core in $(OTHER_CORES); do \
+	    PYTHONPATH=$(abspath $(VENV))/ansible-$$core $(CORE_PYTHON)/bin/pytest --quiet tests/unit; \
+	done
+	PYTHONPATH=$(abspath $(VENV))/ansible-$(lastword $(OTHER_CORES)) $(NODE_PYTHON)/bin/pytest --quiet \
+	    $(shell grep -v '^#' tests/node-tests.txt)
 
 # One after the other, since a machine has one lab.
 scenarios: $(VENV)/has-tools
@@ -48,16 +68,20 @@ test-slow: $(VENV)/has-tools
 	set -e; for name in $(filter slurm%,$(SCENARIOS)); do LAB_IMAGE=debian12 $(MAKE) scenario NAME=$$name; done
 	set -e; for core in $(OTHER_CORES); do $(MAKE) test-core CORE=$$core; done
 
-# The newest ansible-core needs Python 3.12, which is the last that the oldest supports.
 test-core: CORE_VENV = $(VENV)/core-$(CORE)
-test-core:
-	test -d $(VENV)/python3.12 || micromamba create -qy -p $(abspath $(VENV))/python3.12 -c conda-forge python=3.12
-	$(MAKE) $(CORE_VENV)/has-tools VENV=$(CORE_VENV) PYTHON=$(VENV)/python3.12/bin/python
+test-core: $(CORE_PYTHON)/has-python
+	$(MAKE) $(CORE_VENV)/has-tools VENV=$(CORE_VENV) PYTHON=$(CORE_PYTHON)/bin/python
 	$(CORE_VENV)/bin/pip install --quiet --no-warn-conflicts 'ansible-core~=$(CORE).0'
 	$(MAKE) pytest scenario NAME=site VENV=$(CORE_VENV)
 
 bench: $(VENV)/has-tools
 	PYTHONPATH=collections $(BIN)/python -m tests.benchmarks $(NAME)
+
+docs: $(VENV)/has-ansible
+	$(BIN)/python -m tests.manual
+
+changelog: $(CHECKERS)/has-packages
+	$(CHECKERS)/bin/antsibull-changelog generate
 
 example-state: $(VENV)/has-tools
 	$(BIN)/python -m tests.lab.example_state
@@ -78,4 +102,27 @@ $(VENV)/has-ansible: constraints.txt
 $(VENV)/has-tools: $(VENV)/has-ansible meta/requirements.txt tests/requirements.txt
 	$(PIP_INSTALL) --requirement tests/requirements.txt
 	$(BIN)/python -c "import hcl2; hcl2.loads('')" # builds its parser
+	touch $@
+
+$(CHECKERS)/has-packages: $(VENV)/has-ansible tests/requirements-checkers.txt
+	$(PYTHON) -m venv --clear --without-pip $(CHECKERS)
+	nice $(BIN)/pip --python $(CHECKERS)/bin/python $(QUICK_INSTALL) --no-deps --requirement $(lastword $^)
+	touch $@
+
+$(CORE_PYTHON)/has-python $(NODE_PYTHON)/has-python: $(VENV)/python%/has-python:
+	rm -rf $(@D)
+	CONDA_PKGS_DIRS=$(abspath $(VENV))/conda micromamba create --yes --quiet --prefix=$(abspath $(@D)) \
+	    --override-channels --channel=conda-forge python=$* pip
+	touch $@
+
+$(CORE_PYTHON)/has-packages: $(CORE_PYTHON)/has-python constraints.txt tests/requirements-unit.txt
+	$(@D)/bin/pip $(QUICK_INSTALL) --constraint constraints.txt --requirement $(lastword $^)
+	touch $@
+
+$(NODE_PYTHON)/has-packages: $(NODE_PYTHON)/has-python tests/requirements-node.txt
+	$(@D)/bin/pip $(QUICK_INSTALL) --requirement $(lastword $^)
+	touch $@
+
+$(VENV)/ansible-%/has-core: $(CORE_PYTHON)/has-packages
+	$(CORE_PYTHON)/bin/pip $(QUICK_INSTALL) --no-deps --upgrade --target $(@D) 'ansible-core~=$*.0'
 	touch $@
