@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FleetError, located
+from ..formats.decoding import decode_text
 from ..options import Source
 from ..settings import check_keys
-from . import hcl, registry
+from . import hcl, literals, registry
 from .base import Backend
 from .configuration import Declared
+from .local import read_file
 from .project import Project
 
 # Set by AWX's "Terraform backend configuration" credential. The file has settings but no type.
@@ -54,8 +56,12 @@ def open_project(project: Project, overrides: Overrides) -> Backend:
 
 
 def _settings_in(path: Path) -> dict[str, Any]:
-    file = hcl.read(path)
     with located(str(path)):
+        text = decode_text(read_file(path), errors="replace")
+        settings = literals.settings_in(text)
+        if settings is not None and "terraform" not in settings:
+            return settings
+        file = hcl.parse(text)
         if file.find("terraform") or file.find("backend"):
             raise FleetError(
                 "it has a whole block", "Keep only the lines inside it, and name the type in 'backend_type'."
