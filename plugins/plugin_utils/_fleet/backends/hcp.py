@@ -14,7 +14,7 @@ from .. import values, web
 from ..errors import FleetError, listing, located
 from ..settings import check_keys, flag, section, string, strings
 from .base import DEFAULT_WORKSPACE, only_workspace, setting
-from .hcp_tokens import token_for
+from .hcp_tokens import default_host, token_for
 
 SETTINGS = ("hostname", "organization", "outputs_only", "token", "workspaces")
 _PAGE_SIZE = 100  # the most that the API allows
@@ -29,7 +29,7 @@ def open_backend(settings: Mapping[str, Any], folder: Path) -> HcpBackend:
 
 class HcpBackend:
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        host = setting(settings, "hostname") or os.environ.get("TF_CLOUD_HOSTNAME") or "app.terraform.io"
+        host = setting(settings, "hostname") or default_host()
         if set(host) & set("/@?#"):
             raise FleetError("'hostname' is not a host's name", "Write it as tfe.example.com.")
         organization = setting(settings, "organization") or os.environ.get("TF_CLOUD_ORGANIZATION")

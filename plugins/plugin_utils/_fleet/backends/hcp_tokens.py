@@ -1,4 +1,4 @@
-"""The token for an HCP Terraform host, from where the Terraform and OpenTofu commands look for one."""
+"""The token for an HCP Terraform host, from where Terraform and OpenTofu look for one, or from AWX."""
 
 from __future__ import annotations
 
@@ -11,11 +11,17 @@ from . import hcl
 from .base import setting
 
 
+def default_host() -> str:
+    return os.environ.get("TF_CLOUD_HOSTNAME") or _awx_host() or "app.terraform.io"
+
+
 def token_for(host: str) -> str:
     for name, value in os.environ.items():
         named = name.removeprefix("TF_TOKEN_").replace("__", "-").replace("_", ".").lower()
         if name.startswith("TF_TOKEN_") and named == host and value:
             return value
+    if host == _awx_host():
+        return os.environ["TF_TOKEN"]
     for path in filter(Path.is_file, _files()):
         for block in hcl.read(path).find("credentials"):
             with located(str(path)):
@@ -26,6 +32,12 @@ def token_for(host: str) -> str:
         f"there is no token for {host}",
         f"Run 'terraform login {host}', set {variable}, or give 'token' in 'backend_config'.",
     )
+
+
+def _awx_host() -> str | None:
+    """That of AWX's "HCP Terraform" credential, whose token is for no other."""
+    host = os.environ.get("TF_HOSTNAME") if os.environ.get("TF_TOKEN") else None
+    return host and host.lower().removeprefix("https://").rstrip("/")
 
 
 def _files() -> Iterator[Path]:

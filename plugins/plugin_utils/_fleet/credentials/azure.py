@@ -6,6 +6,7 @@ import base64
 import json
 import logging
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -69,18 +70,27 @@ _CLOUDS = {
     ),
     "china": Cloud("login.chinacloudapi.cn", "https://management.chinacloudapi.cn", "core.chinacloudapi.cn"),
 }
+_OTHER_NAMES = {
+    "global": "public",
+    "usgovernmentl4": "usgovernment",
+    "azurecloud": "public",
+    "azureusgovernment": "usgovernment",
+    "azurechinacloud": "china",
+}
 
 
 def cloud(settings: Mapping[str, Any]) -> Cloud:
-    if host := lookup.text(settings, "metadata_host", "ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST"):
+    # AWX's credential sets the last: the Azure CLI's name for a cloud, or the URL of an Azure Stack.
+    name = lookup.text(settings, "environment", "ARM_ENVIRONMENT", "AZURE_CLOUD_ENVIRONMENT") or "public"
+    stack = name.split("/")[2] if name.startswith("https://") else None
+    if host := lookup.text(settings, "metadata_host", "ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST") or stack:
         told = web.get(f"https://{host}/metadata/endpoints", query={"api-version": "2022-09-01"}).json()
         try:
             login, manager = told["authentication"]["loginEndpoint"], told["resourceManager"]
             return Cloud(login, manager.rstrip("/"), told["suffixes"]["storage"])
         except (AttributeError, KeyError, TypeError):
             raise FleetError("'metadata_host' does not describe an Azure cloud", "Check it.") from None
-    name = (lookup.text(settings, "environment", "ARM_ENVIRONMENT") or "public").lower()
-    name = {"global": "public", "usgovernmentl4": "usgovernment"}.get(name, name)
+    name = _OTHER_NAMES.get(name.lower(), name.lower())
     if name not in _CLOUDS:
         raise FleetError("'environment' is not an Azure cloud", suggestion(name, _CLOUDS))
     return _CLOUDS[name]
@@ -146,6 +156,11 @@ def identity(settings: Mapping[str, Any], folder: Path, login: str) -> TokenCred
             return entra.ClientAssertionCredential(*application(), lambda: assertion, **options)
     if uses("use_msi"):
         return entra.ManagedIdentityCredential(client_id=client, **LIMITS)
+    if os.environ.get("AZURE_AD_USER") and not shutil.which("az"):
+        raise FleetError(
+            "the Azure credential has a user's password, which Terraform's backend does not take",
+            "Give it a service principal: a client ID, a client secret and a tenant ID.",
+        )
     if uses("use_cli", default=True):
         return entra.AzureCliCredential(tenant_id=tenant or "", process_timeout=30)
     raise FleetError("no Azure credentials were found", "Sign in as you do for Terraform.")
