@@ -1,0 +1,3 @@
+---
+- name: Audit the fleet
+  ansible.builtin.import_playbook: gpufleet.cluster.audit

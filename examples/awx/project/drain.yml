@@ -1,0 +1,3 @@
+---
+- name: Drain nodes
+  ansible.builtin.import_playbook: gpufleet.cluster.drain

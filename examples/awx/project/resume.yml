@@ -1,0 +1,3 @@
+---
+- name: Resume nodes
+  ansible.builtin.import_playbook: gpufleet.cluster.resume

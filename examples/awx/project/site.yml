@@ -1,0 +1,3 @@
+---
+- name: Converge the fleet
+  ansible.builtin.import_playbook: gpufleet.cluster.site

@@ -1,0 +1,3 @@
+---
+- name: Upgrade the fleet
+  ansible.builtin.import_playbook: gpufleet.cluster.upgrade

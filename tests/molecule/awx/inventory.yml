@@ -1,0 +1,4 @@
+---
+plugin: gpufleet.cluster.terraform_state
+sources:
+  - ../../fixtures/example/terraform.tfstate
