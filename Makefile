@@ -73,6 +73,7 @@ test-core: $(CORE_PYTHON)/has-python
 	$(MAKE) $(CORE_VENV)/has-tools VENV=$(CORE_VENV) PYTHON=$(CORE_PYTHON)/bin/python
 	$(CORE_VENV)/bin/pip install --quiet --no-warn-conflicts 'ansible-core~=$(CORE).0'
 	$(MAKE) pytest scenario NAME=site VENV=$(CORE_VENV)
+	$(MAKE) scenario NAME=awx VENV=$(CORE_VENV)
 
 bench: $(VENV)/has-tools
 	PYTHONPATH=collections $(BIN)/python -m tests.benchmarks $(NAME)

@@ -17,6 +17,7 @@ build_ignore:
   - examples/*/.*
   - examples/*.tfstate*
   - examples/*.tfvars*
+  - examples/awx/context
   - Makefile
   - ansible.cfg
   - changelogs/.plugin-cache.yaml

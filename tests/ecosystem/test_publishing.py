@@ -6,7 +6,7 @@ import yaml
 
 
 def test_galaxy_imports_the_tarball_without_a_warning(copy, tarball):
-    # Its ansible-lint would repeat `make lint`.
+    # Its ansible-lint only warns, and would repeat `make lint` without the settings in .ansible-lint.
     log = copy.check("python", "-m", "galaxy_importer.main", tarball, GALAXY_IMPORTER_RUN_ANSIBLE_LINT="no")
     assert [line for line in log.splitlines() if line.startswith(("WARNING", "ERROR"))] == []
 
