@@ -14,6 +14,9 @@
   gather_facts: false
   become: true
   vars_files: [vars/site.yml]
+  vars:
+    # The survey has found nothing for these to do, so they only check their variables.
+    _settled_roles: "{{ _site_second_survey.settled | default(_site_survey.settled) }}"
   pre_tasks:
     # Again, because --limit skips the play above.
     - name: Report what is passed over # noqa: run-once[task]
@@ -59,7 +62,7 @@
       ansible.builtin.import_role:
         name: gpufleet.cluster.slurm
       tags: [slurm]
-      when: _site_roles.slurm.runs
+      when: _site_runs_slurm | bool
 
     - name: Run the role kubernetes_agent
       ansible.builtin.include_role:
@@ -69,11 +72,10 @@
       when: "'kubernetes_node' in group_names"
 
     - name: Run the role node_health
-      ansible.builtin.include_role:
+      ansible.builtin.import_role:
         name: gpufleet.cluster.node_health
-        apply: {tags: [node_health]}
       tags: [node_health]
-      when: "'gpu' in group_names or 'slurm_compute' in group_names"
+      when: _site_runs_node_health | bool
 
     - name: Run the role model_server
       ansible.builtin.include_role:

@@ -8,7 +8,7 @@
   ansible.builtin.import_tasks: survey.yml
   vars:
     _survey:
-      step: stack.preview
+      step: settled_stack.survey
       wishes: "{{ _site_preview }}"
 
 - name: Compare the nodes

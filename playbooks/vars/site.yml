@@ -13,17 +13,26 @@ _site_gpu_roles: &gpu_roles
     runs: "{{ fabric_manager_enabled | bool }}"
     wishes: "{{ _fabric_manager_wishes }}"
 
+_site_runs_slurm: "{{ slurm_enabled | bool and group_names | intersect(['slurm_controller', 'slurm_compute', 'slurm_login']) | length > 0 }}"
+_site_runs_node_health: "{{ node_health_enabled | bool and group_names | intersect(['gpu', 'slurm_compute']) | length > 0 }}"
+
 _site_roles:
   <<: *gpu_roles
   slurm:
-    runs: "{{ slurm_enabled | bool and group_names | intersect(['slurm_controller', 'slurm_compute', 'slurm_login']) | length > 0 }}"
+    runs: "{{ _site_runs_slurm }}"
     wishes: "{{ _slurm_wishes }}"
+  node_health:
+    runs: "{{ _site_runs_node_health }}"
+    wishes: "{{ _node_health_wishes }}"
 
 _site_preview:
   roles: "{{ _site_roles }}"
   tags: "{{ ansible_run_tags }}"
   skipped_tags: "{{ ansible_skip_tags }}"
   may_reboot: "{{ nvidia_driver_reboot | bool }}"
+  accepts_edits: "{{ fabric_manager_accept_config | bool }}"
+  observe:
+    mig: "{{ 'devices' if nvidia_driver_mig is none else 'profiles' }}" # which takes a call for each GPU
 
 # By name: to ansible-core 2.16, a list that holds an undefined variable is not defined either.
 _site_storage_variables: "{{ query('ansible.builtin.varnames', '^shared_storage_(mounts|scratch)$') }}"

@@ -62,22 +62,24 @@ def load() -> dict[str, Entry] | None:
 def record(role: str, scope: Scope, *, accepts_edits: bool) -> bool:
     """Returns whether anything was new."""
     roles = load() or {}
-    before = roles[role]["files"] if role in roles else {}
-    found = {path: _file(path, None) for path in scope["files"]}
-    found.update({path: before.get(path) for path in scope.get("kept", ())})
-    for path, pattern in scope["watched"].items():
-        packages = package_manager.of_this_node().installed([pattern])[0]
-        is_known = path in before and before[path]["packages"] == packages and not accepts_edits
-        found[path] = before[path] if is_known else _file(path, packages)
-    entry: Entry = {
-        "files": {path: file for path, file in found.items() if file},
-        "units": [name for name in scope["units"] if units.unit(name)["enabled"]],
-        "held": scope["held"],
-    }
+    entry = _entry(scope, roles.get(role), accepts_edits=accepts_edits)
     if roles.get(role) == entry:
         return False
     documents.save(PATH, {"roles": {**roles, role: entry}})
     return True
+
+
+def current(scopes: Mapping[str, Scope]) -> list[str]:
+    """The roles for which `record` would find nothing new."""
+    try:
+        roles = load() or {}
+    except NodeError:
+        return []  # `record` says what is wrong with it.
+    return [
+        role
+        for role, scope in scopes.items()
+        if role in roles and roles[role] == _entry(scope, roles[role], accepts_edits=False)
+    ]
 
 
 def drift(roles: Mapping[str, Entry]) -> Drift:
@@ -125,6 +127,21 @@ def start(unit: str) -> None:
     if not (outcome := run("systemctl", "enable", "--now", unit, timeout=300)).ok:
         fate = "is still starting" if outcome.timed_out else f"does not start: {outcome.complaint}"
         raise NodeError(f"{unit} {fate}")
+
+
+def _entry(scope: Scope, recorded: Entry | None, *, accepts_edits: bool) -> Entry:
+    before = recorded["files"] if recorded else {}
+    found = {path: _file(path, None) for path in scope["files"]}
+    found.update({path: before.get(path) for path in scope.get("kept", ())})
+    for path, pattern in scope["watched"].items():
+        packages = package_manager.of_this_node().installed([pattern])[0]
+        is_known = path in before and before[path]["packages"] == packages and not accepts_edits
+        found[path] = before[path] if is_known else _file(path, packages)
+    return {
+        "files": {path: file for path, file in found.items() if file},
+        "units": [name for name in scope["units"] if units.unit(name)["enabled"]],
+        "held": scope["held"],
+    }
 
 
 def _file(path: str, packages: dict[str, str] | None) -> File | None:

@@ -21,8 +21,8 @@ from . import (
     units,
     workload,
 )
-from .commands import find
-from .files import changed_at, read
+from .commands import NodeError, find
+from .files import changed_at, digest, read
 
 if TYPE_CHECKING:
     from .._health.findings import Health
@@ -47,7 +47,10 @@ class NodeFacts(TypedDict, total=False):
     programs: list[str]
     units: dict[str, units.Unit]
     texts: dict[str, str | None]
+    digests: dict[str, str | None]
     changed_at: dict[str, float | None]
+    current_baselines: list[str]
+    unedited_runtimes: list[str]
     workload: workload.Workload
     slurm_hardware: slurm.Hardware
     slurm_setup: slurm.Setup
@@ -80,6 +83,11 @@ def gather(name: str, asked: Mapping[str, Any]) -> NodeFacts:
     }
     facts["texts"] = {path: read(Path(path)) for path in asked.get("texts", ())}
     facts["changed_at"] = {path: changed_at(Path(path)) for path in asked.get("changed_at", ())}
+    facts["digests"] = {path: digest(Path(path)) for path in asked.get("digests", ())}
+    if "current_baselines" in asked:
+        facts["current_baselines"] = baseline.current(asked["current_baselines"])
+    if asked.get("unedited_runtimes"):
+        facts["unedited_runtimes"] = _unedited_runtimes()
     if asked.get("smi"):
         facts["smi"] = smi.query()
     if asked.get("mig"):
@@ -102,6 +110,23 @@ def gather(name: str, asked: Mapping[str, Any]) -> NodeFacts:
 
             facts["kubernetes_state"] = kubelet.state()
     return facts | _for_day_two(asked)
+
+
+def _unedited_runtimes() -> list[str]:
+    """Those installed whose settings are not known to have NVIDIA's runtime. Their text stays here."""
+    from .._containers import containerd, docker
+
+    found = []
+    for name, program, edit in (
+        ("docker", "dockerd", docker.edit),
+        ("containerd", "containerd", containerd.edit),
+    ):
+        try:
+            if find(program) and edit():
+                found.append(name)
+        except NodeError:
+            found.append(name)
+    return found
 
 
 def _for_day_two(asked: Mapping[str, Any]) -> NodeFacts:

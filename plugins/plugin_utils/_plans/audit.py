@@ -15,7 +15,7 @@ from .._resolver import fabric
 from .._resolver.versions import upstream
 from . import driver_start, module_options, node_health, reboots, stack, upgrade
 from .cluster import some
-from .node import Node, Plan, observing
+from .node import Node, Plan, observing, together
 from .precedents import COMPONENTS
 from .stack_record import RECORD
 
@@ -55,7 +55,7 @@ def ask(node: Node) -> Gossip:
 
 
 @observing(
-    **stack.together(
+    **together(
         ask,
         stack.installed,
         boot=True,

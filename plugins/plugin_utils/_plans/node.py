@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date
+from functools import reduce
 from typing import Any
 
 from ...module_utils._gpu.pci import Gpu
@@ -71,3 +72,20 @@ class Step:
 def observing(**observes: Any) -> Callable[[Callable[..., Plan]], Step]:
     """Make a step of a function of a node and the user's wishes. `_node.facts.gather` lists the keywords."""
     return lambda decide: Step(decide, observes)
+
+
+def together(*steps: Step, **more: Any) -> dict[str, Any]:
+    """All that the steps observe, and more."""
+    asked: dict[str, Any] = reduce(_merged, (step.observes for step in steps), more)
+    return asked
+
+
+def _merged(first: Any, second: Any) -> Any:
+    if isinstance(second, dict):
+        return {
+            **(first or {}),
+            **{key: _merged((first or {}).get(key), each) for key, each in second.items()},
+        }
+    if isinstance(second, list | tuple):
+        return list(dict.fromkeys([*(first or ()), *second]))
+    return second

@@ -20,14 +20,15 @@ from .services import Startup, keep_running
 
 TIMER = "gpufleet-health.timer"
 
-_PROGRAM = "/usr/local/lib/gpufleet/health.pyz"
+MODULE = "_health.watch"
+PROGRAM = "/usr/local/lib/gpufleet/health.pyz"
 _COMMAND = "/usr/local/sbin/gpufleet-health"
 _SLURM_HOOK = f"{HEALTH}.d/gpufleet"
 _SERVICE_FILE = "/etc/systemd/system/gpufleet-health.service"
 _TIMER_FILE = f"/etc/systemd/system/{TIMER}"
 FILES = [str(SETTINGS), _COMMAND, _SLURM_HOOK, _SERVICE_FILE, _TIMER_FILE]
 
-_FOLDERS = sorted({str(PurePosixPath(path).parent) for path in (_PROGRAM, *FILES)})
+_FOLDERS = sorted({str(PurePosixPath(path).parent) for path in (PROGRAM, *FILES)})
 _SERVICE = f"""\
 {HEADER}
 [Unit]
@@ -59,7 +60,8 @@ WantedBy=timers.target
 
 @dataclass(kw_only=True)
 class Watch(Plan):
-    program: str = _PROGRAM
+    module: str = MODULE
+    program: str = PROGRAM
     folders: list[str] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)  # text by path, only those that differ
 
@@ -85,15 +87,15 @@ def install(
     }
     if not (settings["expected_gpus"] or node.gpus or node.facts["texts"][str(SETTINGS)]):
         return Watch(applies=False)
-    launcher = f"#!/bin/sh\n{HEADER}\nexec {shlex.quote(node.facts['system']['python'])} -I {_PROGRAM}\n"
+    launcher = f"#!/bin/sh\n{HEADER}\nexec {shlex.quote(node.facts['system']['python'])} -I {PROGRAM}\n"
     files = {
         str(SETTINGS): documents.dumps(settings),
         _COMMAND: launcher,
-        **({_SLURM_HOOK: launcher} if node.facts["programs"] else {}),
+        **({_SLURM_HOOK: launcher} if "slurmd" in node.facts["programs"] else {}),
         _SERVICE_FILE: _SERVICE,
         _TIMER_FILE: _TIMER.format(header=HEADER, interval=seconds, spread=seconds // 10),
     }
-    folders = dict.fromkeys(str(PurePosixPath(path).parent) for path in (_PROGRAM, *files))
+    folders = dict.fromkeys(str(PurePosixPath(path).parent) for path in (PROGRAM, *files))
     return Watch(
         folders=[folder for folder in folders if not node.facts["changed_at"][folder]],
         files={path: text for path, text in files.items() if node.facts["texts"][path] != text},

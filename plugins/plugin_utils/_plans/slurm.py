@@ -42,6 +42,10 @@ class SlurmInstallation(Installation):
     peer_group: str
 
 
+# The fields of it that ask for no change.
+DESCRIPTIONS = ("parts", "computes", "is_primary", "primary", "delegates", "peer_group")
+
+
 @observing(
     packages=slurm_packages.PATTERNS,
     texts=slurm_packages.FILES,

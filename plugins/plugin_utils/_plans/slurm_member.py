@@ -18,6 +18,7 @@ from .node import Node, Plan, observing
 from .slurm import check_version
 
 _CLOUD_INIT_HOSTS = [f"/etc/cloud/templates/hosts.{family}.tmpl" for family in ("debian", "redhat")]
+HOSTS_FILES = ["/etc/hosts", *_CLOUD_INIT_HOSTS]
 _PYXIS_LINK = "/etc/slurm/plugstack.conf.d/pyxis.conf"
 _FABRICS = {"nvswitch": "nvswitch", "nvlsm": "nvswitch", "imex": "imex"}
 

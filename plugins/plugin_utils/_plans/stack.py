@@ -12,7 +12,7 @@ from .._resolver.installed import driver_in
 from .._resolver.libraries import LIBRARIES
 from .._resolver.refusal import Refusal
 from . import container_toolkit, cuda, driver_start, fabric_manager, module_options, nvidia_driver, slurm
-from .node import Node, Plan, Step, observing
+from .node import Node, Plan, observing, together
 from .packages import PATTERNS, Installation
 from .precedents import Choice
 from .stack_record import RECORD
@@ -35,16 +35,6 @@ class Survey(Plan):
     actions: list[str] = field(default_factory=list)
     has_work: bool = False  # it would install, remove or reboot
     driver_kind: dict[str, str | None] = field(default_factory=dict)  # its flavor and source
-
-
-def together(*steps: Step, **more: Any) -> dict[str, Any]:
-    """All that the steps observe, and more."""
-    asked: dict[str, Any] = dict(more)
-    for key, value in (item for step in steps for item in step.observes.items()):
-        if isinstance(value, list):
-            value = list(dict.fromkeys([*asked.get(key, ()), *value]))
-        asked[key] = {**asked.get(key, {}), **value} if isinstance(value, dict) else value
-    return asked
 
 
 @observing(packages=PATTERNS, texts=[RECORD, cuda.PROFILE])

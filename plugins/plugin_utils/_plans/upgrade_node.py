@@ -8,7 +8,7 @@ from typing import Any
 from ...module_utils._health.findings import Finding, faults
 from .._resolver.refusal import Refusal
 from . import reboots, stack, upgrade
-from .node import Node, Plan, observing
+from .node import Node, Plan, observing, together
 from .packages import Installation
 from .services import why_busy
 from .upgrade import Stack
@@ -41,7 +41,7 @@ class Reboot(Plan):
     is_needed: bool
 
 
-@observing(**stack.together(stack.installed, maintenance=True))
+@observing(**together(stack.installed, maintenance=True))
 def begin(node: Node, *, target: Stack) -> Beginning:
     """It also observes `health`. What the node had, and what ailed it, are noted before the first change."""
     note = node.facts["maintenance"]
@@ -100,7 +100,7 @@ def check_versions(node: Node, *, versions: Stack) -> Plan:
 
 
 @observing(
-    **stack.together(stack.installed, maintenance=True, workload=True, units={"slurmd": [], "kubelet": []})
+    **together(stack.installed, maintenance=True, workload=True, units={"slurmd": [], "kubelet": []})
 )
 def verify(node: Node, *, versions: Stack) -> Plan:
     """It also observes `health`. A fault that the node had before is not the upgrade's."""

@@ -10,7 +10,7 @@
     step: container_toolkit.install
     wishes: "{{ _container_toolkit_wishes }}"
   register: _container_toolkit_plan
-  when: container_toolkit_enabled | bool
+  when: container_toolkit_enabled | bool and 'container_toolkit' not in _settled_roles | default([])
 
 - name: Converge the container toolkit where the bus shows a GPU
   ansible.builtin.include_tasks: converge.yml

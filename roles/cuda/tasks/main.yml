@@ -10,7 +10,7 @@
     step: cuda.install
     wishes: "{{ _cuda_wishes }}"
   register: _cuda_plan
-  when: cuda_enabled | bool
+  when: cuda_enabled | bool and 'cuda' not in _settled_roles | default([])
 
 - name: Converge CUDA where the bus shows a GPU
   ansible.builtin.include_tasks: converge.yml

@@ -10,7 +10,7 @@
     step: fabric_manager.install
     wishes: "{{ _fabric_manager_wishes }}"
   register: _fabric_manager_plan
-  when: fabric_manager_enabled | bool
+  when: fabric_manager_enabled | bool and 'fabric_manager' not in _settled_roles | default([])
 
 - name: Converge the fabric where the node has a part in running it
   ansible.builtin.include_tasks: converge.yml

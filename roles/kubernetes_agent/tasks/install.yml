@@ -48,4 +48,6 @@
 - name: Give containerd the GPUs
   ansible.builtin.include_role:
     name: gpufleet.cluster.container_toolkit
+  vars:
+    _settled_roles: [] # site's survey saw no containerd
   when: _kubernetes_agent_plan.needs_toolkit

@@ -8,7 +8,7 @@
 
 - name: Pack the health check
   gpufleet.cluster._node_program:
-    module: _health.watch
+    module: "{{ _node_health_plan.module }}"
   register: _node_health_archive
 
 - name: Install the health check

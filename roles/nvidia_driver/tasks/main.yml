@@ -10,7 +10,7 @@
     step: nvidia_driver.install
     wishes: "{{ _nvidia_driver_wishes }}"
   register: _nvidia_driver_plan
-  when: nvidia_driver_enabled | bool
+  when: nvidia_driver_enabled | bool and 'nvidia_driver' not in _settled_roles | default([])
 
 - name: Converge the driver where the bus shows a GPU
   ansible.builtin.include_tasks: converge.yml

@@ -1,19 +1,11 @@
 ---
-- name: Install Slurm and what goes with it
-  ansible.builtin.import_tasks: furnish.yml
+- name: Install Slurm and what goes with it, where anything is missing
+  ansible.builtin.include_tasks: furnish.yml
+  when: _slurm_plan.member is none
 
-- name: Describe this node to Slurm
-  gpufleet.cluster._plan:
-    step: slurm_member.describe
-    parts: "{{ _slurm_plan.parts }}"
-    computes: "{{ _slurm_plan.computes }}"
-    is_primary: "{{ _slurm_plan.is_primary }}"
-    cluster: "{{ slurm_cluster_name }}"
-    address: "{{ slurm_address }}"
-    own: "{{ _slurm_own_wishes }}"
-    shared: "{{ _slurm_shared_wishes }}"
-    database: "{{ slurm_database }}"
-  register: _slurm_member
+- name: Keep the node's description for whoever speaks to the controller
+  ansible.builtin.set_fact:
+    _slurm_member: "{{ _slurm_plan.member or _slurm_described }}"
 
 - name: Turn Pyxis on
   ansible.builtin.file:
@@ -37,8 +29,19 @@
 - name: Record the nodes on their controller
   ansible.builtin.import_tasks: controller.yml
 
+- name: See whether the node has joined the cluster as it now is
+  gpufleet.cluster._plan:
+    step: settled_slurm.join
+    parts: "{{ _slurm_plan.parts }}"
+    is_primary: "{{ _slurm_plan.is_primary }}"
+    runs_slurmd: "{{ _slurm_member.runs_slurmd }}"
+    hosts_files: "{{ _slurm_member.hosts_files }}"
+    answer: "{{ _slurm_cluster }}"
+  register: _slurm_joining
+
 - name: Join the cluster
-  ansible.builtin.import_tasks: join.yml
+  ansible.builtin.include_tasks: join.yml
+  when: _slurm_joining.applies
 
 - name: Set up the QOS and the accounts
   gpufleet.cluster._slurm_accounts:
@@ -46,7 +49,3 @@
     qos: "{{ _slurm_member.qos }}"
     accounts: "{{ _slurm_member.accounts }}"
   when: _slurm_member.database is mapping
-
-- name: Record the baseline for audit and heal
-  gpufleet.cluster._baseline:
-    role: slurm

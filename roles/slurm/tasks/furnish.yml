@@ -12,9 +12,7 @@
     step: slurm_host.furnish
     parts: "{{ _slurm_plan.parts }}"
     computes: "{{ _slurm_plan.computes }}"
-    users: "{{ slurm_users }}"
-    packages: "{{ slurm_packages }}"
-    admin_groups: "{{ slurm_admin_groups }}"
+    wishes: "{{ _slurm_host_wishes }}"
   register: _slurm_host
 
 - name: Add the users' groups
@@ -52,3 +50,12 @@
   vars:
     _common_subject: Slurm's further packages
     _common_plan: "{{ _slurm_host }}"
+
+- name: Describe this node to Slurm
+  gpufleet.cluster._plan:
+    step: slurm_member.describe
+    parts: "{{ _slurm_plan.parts }}"
+    computes: "{{ _slurm_plan.computes }}"
+    is_primary: "{{ _slurm_plan.is_primary }}"
+    wishes: "{{ _slurm_member_wishes }}"
+  register: _slurm_described

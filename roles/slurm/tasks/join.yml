@@ -69,3 +69,7 @@
   retries: 10
   delay: 2
   when: _slurm_runs_slurmd and not ansible_check_mode
+
+- name: Record the baseline for audit and heal
+  gpufleet.cluster._baseline:
+    role: slurm

@@ -1,8 +1,10 @@
 ---
 - name: Find this node's part in Slurm
   gpufleet.cluster._plan:
-    step: slurm.install
+    step: settled_slurm.arrive
     wishes: "{{ _slurm_wishes }}"
+    host: "{{ _slurm_host_wishes }}"
+    member: "{{ _slurm_member_wishes }}"
   register: _slurm_plan
   when: slurm_enabled | bool
 

@@ -15,6 +15,18 @@ _slurm_wishes:
   database: "{{ slurm_database }}"
   pam_adopt: "{{ slurm_pam_adopt | bool }}"
 
+_slurm_host_wishes:
+  users: "{{ slurm_users }}"
+  packages: "{{ slurm_packages }}"
+  admin_groups: "{{ slurm_admin_groups }}"
+
+_slurm_member_wishes:
+  cluster: "{{ slurm_cluster_name }}"
+  address: "{{ slurm_address }}"
+  own: "{{ _slurm_own_wishes }}"
+  shared: "{{ _slurm_shared_wishes }}"
+  database: "{{ slurm_database }}"
+
 _slurm_own_wishes:
   machine: "{{ fleet_id | default('', true) }}"
   partition: "{{ slurm_partition }}"

@@ -1,0 +1,67 @@
+"""Telling from one look that a role would change nothing, so that a run can pass over its tasks.
+
+The look never decides a change. Where anything is in doubt, the role runs and looks for itself.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from ...module_utils._node.baseline import Scope
+from .._resolver.refusal import Refusal
+from .node import Node, Step
+from .scopes import SCOPES
+
+_ROLES = Path(__file__).parents[3] / "roles"
+# As Ansible's `template` renders.
+_JINJA = Environment(trim_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined)
+
+
+class Unsettled(Exception):
+    """The role has something to do, or to refuse."""
+
+
+@dataclass
+class Inspection:
+    """Each method stands for tasks of a role, and raises `Unsettled` unless they would do nothing."""
+
+    node: Node
+    notices: list[str] = field(default_factory=list)
+
+    def plan(self, step: Step, *descriptions: str, **wishes: object) -> Any:
+        """Every field of the plan counts as work, but for those that are named as `descriptions`."""
+        try:
+            plan = step.decide(self.node, **wishes)
+        except Refusal as refusal:
+            raise Unsettled from refusal
+        idle = {"applies", "notices", "choices", *descriptions}
+        self.require(not any(value for name, value in vars(plan).items() if name not in idle))
+        self.notices += plan.notices
+        return plan
+
+    def copy(self, source: str, path: str) -> None:
+        self.require(self.node.facts["texts"][path] == _text_of(source))
+
+    def template(self, source: str, path: str, **variables: object) -> None:
+        self.require(self.node.facts["texts"][path] == _JINJA.from_string(_text_of(source)).render(variables))
+
+    def baseline(self, role: str) -> None:
+        """This also finds a file's changed mode."""
+        self.require(role in self.node.facts["current_baselines"])
+
+    @staticmethod
+    def require(holds: object) -> None:
+        if not holds:
+            raise Unsettled
+
+
+def scopes_of(*roles: str) -> dict[str, Scope]:
+    return {role: SCOPES[role] for role in roles}
+
+
+def _text_of(source: str) -> str:
+    return (_ROLES / source).read_text(encoding="utf-8")

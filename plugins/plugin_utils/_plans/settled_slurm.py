@@ -1,0 +1,71 @@
+"""The two looks that the role slurm takes at a member: before its controller has answered, and after."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, cast
+
+from ...module_utils._slurm.node import OPTIONS_FILE
+from . import slurm, slurm_host, slurm_member
+from .node import Node, Plan, observing, together
+from .settled import Inspection, Unsettled, scopes_of
+
+_MARKER = "# {} gpufleet.cluster"
+
+
+@dataclass(kw_only=True)
+class Arrival(slurm.SlurmInstallation):
+    member: slurm_member.Membership | None = None  # where nothing has to be installed first
+
+
+@observing(**together(slurm.install, slurm_host.furnish, slurm_member.describe))
+def arrive(node: Node, *, host: Mapping[str, Any], member: Mapping[str, Any], **wishes: object) -> Arrival:
+    """`slurm.install`. `host` and `member` have the wishes of the two steps that follow it."""
+    plan, look = Arrival(**vars(slurm.install.decide(node, **wishes))), Inspection(node)
+    with suppress(Unsettled):
+        look.plan(slurm.install, *slurm.DESCRIPTIONS, **wishes)
+        look.plan(slurm_host.furnish, parts=plan.parts, computes=plan.computes, **host)
+        described = slurm_member.describe.decide(
+            node, parts=plan.parts, computes=plan.computes, is_primary=plan.is_primary, **member
+        )
+        plan.member, plan.notices = cast(slurm_member.Membership, described), look.notices + described.notices
+    return plan
+
+
+@observing(
+    **together(
+        slurm.start,
+        slurm.verify,
+        texts=[OPTIONS_FILE, slurm.DROP_IN, *slurm_member.HOSTS_FILES],
+        current_baselines=scopes_of("slurm"),
+    )
+)
+def join(
+    node: Node,
+    *,
+    parts: Sequence[str],
+    is_primary: bool,
+    runs_slurmd: bool,
+    hosts_files: Sequence[str],
+    answer: Mapping[str, Any],
+) -> Plan:
+    """It `applies` unless the member already has all that follows from the controller's `answer`."""
+    look = Inspection(node)
+    try:
+        look.require(node.name not in answer["retired"])
+        # A backup controller takes a copy of the files. Only a slurmd's answer proves the munge key.
+        look.require(is_primary or (runs_slurmd and "slurmctld" not in parts))
+        block = "\n".join((_MARKER.format("BEGIN"), answer["host_table"], _MARKER.format("END")))
+        look.require(all(block in (node.facts["texts"][path] or "") for path in hosts_files))
+        look.plan(slurm.start, parts=parts, runs_slurmd=runs_slurmd, revision=str(answer["revision"]))
+        if runs_slurmd:
+            variables = {"_slurm_cluster": answer, "inventory_hostname": node.name}
+            look.template("slurm/templates/slurmd.j2", OPTIONS_FILE, **variables)
+            look.copy("slurm/files/gpufleet.conf", slurm.DROP_IN)
+            look.plan(slurm.verify)
+        look.baseline("slurm")
+    except Unsettled:
+        return Plan()
+    return Plan(applies=False, notices=look.notices)
