@@ -13,7 +13,9 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._node.listing import Repository
-from ..plugin_utils._plans import cluster, kernels
+
+# Each task's worker would compile the steps of a rerun anew, were they not loaded before it forks.
+from ..plugin_utils._plans import cluster, kernels, settled_slurm, settled_stack  # noqa: F401
 from ..plugin_utils._plans.node import Node, Offer, Step
 from ..plugin_utils._plans.packages import PATTERNS
 from ..plugin_utils._plans.precedents import COMPONENTS, LOCK_FILE, Precedent

@@ -1,9 +1,6 @@
 """The audit: joining and rendering a large fleet, and its calls to real nodes in the lab."""
 
 import json
-import re
-import sys
-from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
@@ -17,8 +14,8 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._audit.collecting
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.inventory import Inventory
 
 from ..lab import lifecycle
-from ..lab.host import REPOSITORY, run
 from ..lab.nodes import node_for, read_inventory
+from .commands import ansible, calls
 from .target import Target
 
 NODES = 10_000
@@ -43,23 +40,23 @@ def remote_calls(scratch: Path) -> Iterator[Target]:
     inventory = "terraform_state.yml"
     lifecycle.up([node_for(*host) for host in read_inventory([inventory]).items()])
     try:
-        _ansible("ansible-playbook", inventory, "site.yml")
+        ansible("ansible-playbook", "-i", inventory, "site.yml")
         python = "--extra-vars=ansible_python_interpreter=/usr/bin/python3"
-        ping = _calls(_ansible("ansible", inventory, "all", "-vvv", "--become", "-m", "ping", python))
+        ping = _most_calls(
+            ansible("ansible", "-i", inventory, "all", "-vvv", "--become", "-m", "ping", python)
+        )
         folder = f"--extra-vars=audit_dir={scratch}"
-        audit = _calls(_ansible("ansible-playbook", inventory, "-vvv", folder, "playbooks/audit.yml"))
+        audit = _most_calls(
+            ansible("ansible-playbook", "-i", inventory, "-vvv", folder, "playbooks/audit.yml")
+        )
     finally:
         lifecycle.down()
     print(f"Most SSH calls to a node: audit {audit}, ping {ping}")
     yield Target("audit's calls a node / those of ping", audit / ping, CALLS)
 
 
-def _ansible(program: str, inventory: str, *arguments: str) -> str:
-    return run(Path(sys.executable).with_name(program), "-i", inventory, *arguments, cwd=REPOSITORY)
-
-
-def _calls(output: str) -> int:
-    return max(Counter(re.findall(r"(?m)^<(\S+)> SSH: EXEC", output)).values())
+def _most_calls(output: str) -> int:
+    return max(calls(output).values())
 
 
 def _audit(inventory: Inventory, folder: Path) -> None:

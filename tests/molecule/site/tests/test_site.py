@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.benchmarks.commands import calls
 from tests.lab.host import REPOSITORY
 from tests.molecule.scenario import Scenario, wait_until
 
@@ -91,15 +92,26 @@ class TestCluster:
 
     def test_a_rerun_changes_nothing_and_logs_no_munge_key(self, moment):
         key = lab["lab-controller"].file("/etc/munge/munge.key").content
-        # A run takes most of a minute, so one of the two stands for check mode as well.
+        # One of the two stands for check mode as well.
         run = lab.play("--diff", "--check" if moment == "converged" else "-vvvv")
         assert run.changed == set()
+        assert moment == "converged" or calls(run.output)["192.0.2.20"] == 4
         assert all("end of life" in line for line in run.output.splitlines() if "[WARNING]" in line)
         assert base64.b64encode(key).decode()[:40] not in run.output
 
 
 def test_only_the_nodes_that_had_nouveau_were_rebooted_by_site():
     assert {name for name in lab.hosts if lab.boots(name) > 2} == set(H100S)
+
+
+def test_a_rerun_repairs_a_changed_file_a_removed_package_and_a_stopped_service():
+    lab["lab-h100-0"].check_output("sed -i 1d /etc/modprobe.d/gpufleet-nouveau.conf")
+    lab["lab-h100-1"].check_output("dpkg --purge --force-all nvidia-container-toolkit")
+    lab["lab-l4-0"].check_output("systemctl stop slurmd")
+    assert lab.play().changed == set(GPU_NODES)
+    assert lab["lab-h100-0"].file("/etc/modprobe.d/gpufleet-nouveau.conf").contains("Managed")
+    assert lab.packages("lab-h100-1", "nvidia-container-toolkit")
+    assert lab["lab-l4-0"].service("slurmd").is_running
 
 
 def test_the_audit_finds_nothing_then_a_sick_gpu_and_an_edit_which_heal_repairs(tmp_path):
