@@ -15,10 +15,13 @@ PROGRAMS = HOME / "programs"
 
 # name: (installer, packages)
 _PINS = {
+    "actionlint": ("micromamba", "actionlint=1.7.12"),
     "azurite": ("npm", "azurite@3.35.0"),
     "consul": ("micromamba", "consul=1.7.3"),
     "gcs": ("pip", "gcp-storage-emulator==2026.7.19"),
     "gguf": ("pip", "gguf==0.19.0 huggingface-hub==2.8.0 numpy==2.4.6"),
+    "google": ("micromamba", "terraform=1.15.5 terraform-provider-google=7.33.0"),
+    "hashi_vault": ("pip", "--no-deps --no-compile ansible==12.3.0 hvac==2.4.0"),
     "kubernetes": ("micromamba", "kubernetes-server=1.34.3 etcd=3.4.16"),
     "llama.cpp": ("micromamba", "llama.cpp=9222=cpu*"),
     "nvcc": ("micromamba", "cuda-nvcc=13.2.51"),
@@ -27,6 +30,7 @@ _PINS = {
     "terraform": ("micromamba", "terraform=1.15.5"),
     "terragrunt": ("micromamba", "terragrunt=1.0.6"),
     "tofu": ("micromamba", "opentofu=1.11.5"),
+    "vault": ("micromamba", "vault=2.0.1"),
 }
 
 
