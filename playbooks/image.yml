@@ -36,6 +36,7 @@
         step: image.install
         with_slurm: "{{ slurm_enabled | default(true) | bool }}"
         repository: "{{ slurm_repository | default({}) }}"
+        lock: "{{ fleet_lock | default({}) }}"
       register: _image_plan
       tags: [always]
 

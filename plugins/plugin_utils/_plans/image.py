@@ -9,8 +9,10 @@ from typing import Any
 from ...module_utils._slurm import munge
 from .._resolver.refusal import Refusal
 from . import slurm_packages
+from .cluster import some
 from .node import Node, observing
 from .packages import Installation
+from .stack_record import read_lock
 
 _CLUSTER_FILES = ["/etc/slurm/slurm.conf", "/etc/systemd/system/slurmd.service.d/gpufleet.conf"]
 # Each machine that is made from the image would share them. DKMS makes new ones.
@@ -31,7 +33,9 @@ class ImageInstallation(Installation):
 @observing(
     packages=slurm_packages.PATTERNS, texts=slurm_packages.FILES, changed_at=_CLUSTER_FILES, workload=True
 )
-def install(node: Node, *, with_slurm: bool, repository: Mapping[str, Any]) -> ImageInstallation:
+def install(
+    node: Node, *, with_slurm: bool, repository: Mapping[str, Any], lock: object
+) -> ImageInstallation:
     in_a_cluster = node.facts["workload"]["schedulers"] or any(node.facts["changed_at"].values())
     if in_a_cluster or node.facts["driver"]["loaded_version"]:
         raise Refusal(
@@ -39,6 +43,11 @@ def install(node: Node, *, with_slurm: bool, repository: Mapping[str, Any]) -> I
             "Use a new machine as the builder."
         )
     plan = ImageInstallation(dormant_units=[], secrets=[str(munge.KEY), *_SIGNING_KEYS])
+    if (locked := read_lock(lock or None)) and not any(node.precedents.values()):
+        plan.notices.append(
+            f"The lock file is not used for this image. It has versions for {some(locked)}: "
+            "name the cluster with -e fleet_cluster=NAME."
+        )
     if with_slurm and (node.distribution.slurm or repository):
         slurm_packages.add(node, plan, ["slurmd"], repository)
     packages = (*plan.packages, *node.facts["packages"])
