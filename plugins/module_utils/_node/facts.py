@@ -143,9 +143,21 @@ def _for_day_two(asked: Mapping[str, Any]) -> NodeFacts:
         from .._health.checkup import examine
 
         expected, ignore = asked["health"]["expected_gpus"], asked["health"]["ignore"]
-        facts["health"] = examine(int(expected) if expected else None, ignore=ignore)
+        facts["health"] = examine(_gpu_count(expected), ignore=ignore)
     if asked.get("slurm_cluster"):
         from .._slurm.view import observe
 
         facts["slurm_cluster"] = observe()
     return facts
+
+
+def _gpu_count(given: object) -> int | None:
+    """Before ansible-core 2.19, none arrives as an empty string and a number as text."""
+    if given in (None, ""):
+        return None
+    if not str(given).strip().isdecimal():
+        raise NodeError(
+            f"node_health_expected_gpus, or else fleet_gpu_count, is {str(given)!r}. "
+            "Make it a whole number from 0."
+        )
+    return int(str(given))
