@@ -25,9 +25,8 @@ ROLE_VARIABLES = {
     for entry in yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"].values()
     for name, option in entry["options"].items()
 }
-# Named like a role's variables: three groups, and two variables of the playbooks.
+# Named like a role's variables, but groups.
 OTHER_NAMES = ("slurm_compute", "slurm_controller", "slurm_login")
-OTHER_NAMES += ("kubernetes_agent_context", "kubernetes_agent_kubeconfig")
 
 
 class Loader(yaml.SafeLoader):

@@ -12,3 +12,5 @@ kubernetes_agent_config: {}
 kubernetes_agent_arguments: []
 kubernetes_agent_repository: {}
 kubernetes_agent_timeout: 300
+kubernetes_agent_kubeconfig: null
+kubernetes_agent_context: null

@@ -63,3 +63,12 @@ argument_specs:
         description: Seconds that the node may take to become Ready, at least V(15).
         type: int
         default: 300
+      kubernetes_agent_kubeconfig:
+        description:
+          - The path of a kubeconfig on the Ansible controller, for the playbooks C(drain), C(resume), C(upgrade) and C(heal).
+          - A relative path starts at the inventory. Unset, they use AWX's Kubernetes credential.
+        type: str
+        no_log: true # in case it is given the file's content
+      kubernetes_agent_context:
+        description: The context in that file. Unset, it is the file's current one.
+        type: str

@@ -40,7 +40,7 @@ argument_specs:
         description: The groups whose hosts are targets. Those that are also in C(gpu) have one for DCGM.
         type: list
         elements: str
-        default: [gpu, slurm_controller, slurm_compute, slurm_login]
+        default: [gpu, slurm_controller, slurm_compute, slurm_login, kubernetes_node]
       monitoring_prune:
         description:
           - Whether the targets of hosts that the inventory no longer has are removed.

@@ -1,6 +1,7 @@
 import json
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import yaml
@@ -12,6 +13,8 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.monitoring
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.refusal import Refusal
 
 from tests.molecule.monitoring import promtool_cases
+
+REPOSITORY = Path(__file__).resolve().parents[3]
 
 
 def scraping(hosts, in_run=None, **common):
@@ -29,6 +32,13 @@ def endpoints(server):
 
 def target(node, address):
     return {"targets": [f"{address}:9100"], "labels": {"node": node}}
+
+
+def test_by_default_every_group_that_site_serves_has_targets():
+    defaults = yaml.safe_load((REPOSITORY / "roles/monitoring/defaults/main.yml").read_text())
+    plays = yaml.safe_load((REPOSITORY / "playbooks/site.yml").read_text())
+    served = set(plays[1]["hosts"].split(":")) - {"!fleet_offline"}
+    assert set(defaults["monitoring_groups"]) == served
 
 
 def test_targets_are_at_the_private_address_and_the_same_under_a_limit():
