@@ -37,7 +37,6 @@ def test_the_sanity_tests_without_requirements_pass(copy):
     # A private action is documented in its docstring.
     alone = [path for path in copy.files("plugins/action/_*.py") if Path(path).name not in modules]
     ignored = [f"{path} action-plugin-docs" for path in alone]
-    ignored.append("plugins/module_utils/_acceptance/jobs.py no-assert!skip")  # It only narrows a type.
     core = re.search(r"\d+\.\d+", copy.check("ansible-test", "--version").splitlines()[-1])[0]
     (copy.root / "tests/sanity").mkdir(parents=True)
     (copy.root / f"tests/sanity/ignore-{core}.txt").write_text("".join(f"{line}\n" for line in ignored))

@@ -11,6 +11,7 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import IO
 
 from .._node.commands import run
 from .._slurm import drains
@@ -85,7 +86,7 @@ def holding(node: str, offer: Offer, minutes: int) -> Iterator[list[str]]:
             stderr=errors,
         )
         try:
-            job = _announced(process)
+            job = _announced(process.stdout) if process.stdout else None
             if job is None:
                 errors.seek(0)
                 said = errors.read()
@@ -97,12 +98,11 @@ def holding(node: str, offer: Offer, minutes: int) -> Iterator[list[str]]:
             _release(process)
 
 
-def _announced(process: subprocess.Popen[bytes]) -> str | None:
+def _announced(output: IO[bytes]) -> str | None:
     """The job's number. A task prolog may print before it."""
-    assert process.stdout
     deadline, said = time.monotonic() + QUEUE_SECONDS + _PROLOG_SECONDS, b""
-    while select.select([process.stdout], [], [], max(0, deadline - time.monotonic()))[0]:
-        if not (more := os.read(process.stdout.fileno(), 4096)):
+    while select.select([output], [], [], max(0, deadline - time.monotonic()))[0]:
+        if not (more := os.read(output.fileno(), 4096)):
             break
         said += more
         if job := re.search(rb"gpufleet (\d+)\n", said):
