@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .apt_listing import SOURCE_FILE, patches, read_own, read_repository
 from .commands import NodeError, Outcome, patiently, run
-from .files import read, replace
+from .files import HEADER, read, replace
 
 __all__ = [
     "MANAGED_FILES",
@@ -44,7 +44,7 @@ _ENVIRONMENT = {
 }
 _POLICY = Path("/usr/sbin/policy-rc.d")
 # Should a killed run leave it behind, it binds nobody else.
-_START_NOTHING = '#!/bin/sh\n# Managed by gpufleet.cluster\n[ -z "$GPUFLEET_INSTALLING" ] || exit 101\n'
+_START_NOTHING = f'#!/bin/sh\n{HEADER}\n[ -z "$GPUFLEET_INSTALLING" ] || exit 101\n'
 
 
 def installed(patterns: list[str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -162,9 +162,7 @@ def _check_removals(simulation: Outcome, replaced: list[str]) -> None:
         name for name in removed if name not in replaced and not re.fullmatch(r"cuda(-runtime)?[-\d]*", name)
     ]
     if others:
-        raise NodeError(
-            f"Replacing the driver would also remove {', '.join(others)}. Remove them yourself first."
-        )
+        raise NodeError(f"This change would also remove {', '.join(others)}. Remove them yourself first.")
 
 
 def _wait_for_locks() -> None:

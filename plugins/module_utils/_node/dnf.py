@@ -107,8 +107,9 @@ def change(prerequisites: list[str], packages: list[str], replaced: list[str]) -
 def hold(names: list[str]) -> None:
     if not _locks_apply():
         raise NodeError(
-            f"dnf's versionlock plugin is off, so an upgrade could move the driver. In {_LOCK_SETTINGS} "
-            f"set enabled = 1 and locklist = {LIST_FILE}, and in dnf.conf leave plugins on."
+            "dnf's versionlock plugin is off, so an upgrade could move held packages. "
+            f"In {_LOCK_SETTINGS} set enabled = 1 and locklist = {LIST_FILE}, "
+            "and in dnf.conf leave plugins on."
         )
     locks, present = Locks.parse(read(Path(LIST_FILE))), _inventory()
     locks.held |= {name: present[name][-1] for name in names}
@@ -200,9 +201,7 @@ def _swap(request: list[str], wanted: Mapping[str, str], replaced: list[str]) ->
             if name not in replaced and not re.fullmatch(r"cuda(-runtime)?[-\d]*", name)
         ]
         if others:
-            raise NodeError(
-                f"Replacing the driver would also remove {', '.join(others)}. Remove them yourself first."
-            )
+            raise NodeError(f"This change would also remove {', '.join(others)}. Remove them yourself first.")
         _shell(script.name)
     # The old module's script runs last, and takes its version out of DKMS even if the new one has the same.
     for name, version in wanted.items():
@@ -216,7 +215,7 @@ def _shell(script: str, *options: str) -> Outcome:
     problems = "".join(re.findall(r"(?ms)^ ?Problem.*", outcome.stdout))
     if problems or "Complete!" not in outcome.stdout or re.search(r"(?m)^Error: ", outcome.stderr):
         outcome = Outcome(1, stderr=outcome.stderr + problems)
-    return _check(outcome, "replace the driver")
+    return _check(outcome, "replace the packages")
 
 
 def _spec(package: str) -> str:

@@ -8,6 +8,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+HEADER = "# Managed by gpufleet.cluster"
+
 
 def read(path: Path) -> str | None:
     """The file's text, or None where there is no such file."""

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 
 from .._gpu.mig import capability_file
 from .._node.commands import NodeError
+from .._node.files import HEADER
 from . import hostlist, releases, settings, topology
-from .node import HEADER
 from .record import Node, Record, backups
 
 EVERY_NODE = "all"

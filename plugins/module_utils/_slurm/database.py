@@ -11,7 +11,6 @@ from .._node import files
 from .._node.commands import NodeError, Outcome, find, run
 from .._node.units import unit
 from . import daemons, munge
-from .node import HEADER
 
 CONF = Path("/etc/slurm/slurmdbd.conf")
 TUNING_FILES = {"apt": "/etc/mysql/mariadb.conf.d/60-gpufleet.cnf", "dnf": "/etc/my.cnf.d/gpufleet.cnf"}
@@ -48,7 +47,7 @@ def render(database: Database, password: str | None) -> str:
         "StorageUser": database["user"],
         "StoragePass": password,
     }
-    return "".join([f"{HEADER}\n", *(f"{key}={value}\n" for key, value in keys.items() if value)])
+    return "".join([f"{files.HEADER}\n", *(f"{key}={value}\n" for key, value in keys.items() if value)])
 
 
 def converge(database: Database, password: str | None, *, check_mode: bool) -> bool:
@@ -99,9 +98,10 @@ def _provide(database: Database, password: str | None) -> None:
         if not outcome.ok:
             outcome = _query(database, password, f"CREATE DATABASE {name}")
     if not outcome.ok:
+        said = outcome.stderr.strip().rpartition("\n")[2] or "its client gave no reason"
         raise NodeError(
             f"The database {database['name']} on {database['host'] or 'the controller'} cannot be used: "
-            f"{outcome.stderr.strip().splitlines()[-1]}. Check slurm_database and slurm_database_password."
+            f"{said}. Check slurm_database and slurm_database_password."
         )
 
 

@@ -8,9 +8,8 @@ from pathlib import Path, PurePosixPath
 from typing import TypedDict
 
 from .._node.commands import find, run
-from .._node.files import read
+from .._node.files import HEADER, read
 
-HEADER = "# Managed by gpufleet.cluster"
 OPTIONS_FILE = "/etc/default/slurmd"
 
 _OWN_CONF = Path("/etc/slurm/slurm.conf")

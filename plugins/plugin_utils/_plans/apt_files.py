@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ...module_utils._node import apt, apt_listing
+from ...module_utils._node.files import HEADER
 from ...module_utils._node.listing import Repository
 from .._resolver.driver import Driver
 from .node import Node, Offer
 
 SOURCE_FILE = apt_listing.SOURCE_FILE
-_HEADER = "# Managed by gpufleet.cluster\n"
 
 # A pin takes hold only of the packages that exist in its version, so wide patterns are safe.
 _DRIVER_PACKAGES = "*nvidia* cuda-drivers* libcuda* libnv* libxnvctrl*"
@@ -18,13 +18,13 @@ _PRIORITY = 1001
 
 def source(offer: Offer, repository: Repository) -> dict[str, str]:
     entry = apt_listing.source_entry(repository.url, apt.KEY_FILE, repository.fingerprint)
-    return {apt.KEY_FILE: offer.key, SOURCE_FILE: _HEADER + entry}
+    return {apt.KEY_FILE: offer.key, SOURCE_FILE: f"{HEADER}\n{entry}"}
 
 
 def access(node: Node, repository: Repository) -> dict[str, str]:
     settings = apt_listing.proxy_settings(repository)
     return (
-        {apt.PROXY_FILE: _HEADER + settings}
+        {apt.PROXY_FILE: f"{HEADER}\n{settings}"}
         if settings or node.facts["package_files"].get(apt.PROXY_FILE)
         else {}
     )
@@ -32,4 +32,4 @@ def access(node: Node, repository: Repository) -> dict[str, str]:
 
 def release(node: Node, driver: Driver, offer: Offer | None) -> dict[str, str]:
     pin = f"Package: {_DRIVER_PACKAGES}\nPin: version {driver.version}-*\nPin-Priority: {_PRIORITY}\n"
-    return {apt.PIN_FILE: _HEADER + pin}
+    return {apt.PIN_FILE: f"{HEADER}\n{pin}"}

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils._node.text import first_few
 from .._resolver.versions import numbers
 from .precedents import COMPONENTS, LOCK_FILE, Choice, Precedent
 from .stack_record import Versions
@@ -30,9 +31,7 @@ def survey_in(variables: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def some(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    more = f" and {len(ordered) - _NAMES_SHOWN} more" if len(ordered) > _NAMES_SHOWN else ""
-    return ", ".join(ordered[:_NAMES_SHOWN]) + more
+    return first_few(sorted(names), _NAMES_SHOWN)
 
 
 @dataclass

@@ -29,7 +29,7 @@ _READS_CDI_0_7 = {
 
 _REFRESH = "nvidia-cdi-refresh.service"
 REFRESH_TRIGGER = "nvidia-cdi-refresh.path"
-_SPECS = ("/var/run/cdi/nvidia.yaml", "/etc/cdi/nvidia.yaml")
+CDI_SPECS = ("/var/run/cdi/nvidia.yaml", "/etc/cdi/nvidia.yaml")
 DROP_IN = f"/etc/systemd/system/{_REFRESH}.d/gpufleet.conf"
 _SPEC_INPUTS = (DROP_IN, "/usr/bin/nvidia-ctk")
 
@@ -93,7 +93,7 @@ def installed_release(packages: Mapping[str, str]) -> str | None:
 
 
 @observing(
-    workload=True, units={_REFRESH: [], REFRESH_TRIGGER: [], **_CONFIGS}, changed_at=_SPECS + _SPEC_INPUTS
+    workload=True, units={_REFRESH: [], REFRESH_TRIGGER: [], **_CONFIGS}, changed_at=CDI_SPECS + _SPEC_INPUTS
 )
 def start(node: Node, *, runtimes: Sequence[str]) -> Startup:
     plan = Startup()
@@ -113,7 +113,7 @@ def start(node: Node, *, runtimes: Sequence[str]) -> Startup:
     return plan
 
 
-@observing(units={_REFRESH: []}, changed_at=_SPECS)
+@observing(units={_REFRESH: []}, changed_at=CDI_SPECS)
 def verify(node: Node) -> Plan:
     if node.driver_works and node.facts["units"][_REFRESH]["exists"] and not _spec_written_at(node):
         raise Refusal(f"No CDI specification was written. `journalctl -u {_REFRESH}` gives the cause.")
@@ -140,7 +140,7 @@ def _runtimes(node: Node, wished_runtimes: object, awaits_containerd: bool) -> l
 
 
 def _spec_written_at(node: Node) -> float:
-    return max(node.facts["changed_at"][path] or 0 for path in _SPECS)
+    return max(node.facts["changed_at"][path] or 0 for path in CDI_SPECS)
 
 
 def _refresh_cdi(node: Node) -> list[UnitChange]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ...module_utils._node import dnf, dnf_listing
+from ...module_utils._node.files import HEADER
 from ...module_utils._node.listing import Repository
 from ...module_utils._node.versionlock import LIST_FILE, Locks
 from .._resolver import parts
@@ -15,7 +16,6 @@ from .._resolver.versions import offered, upstream
 from .node import Node, Offer
 
 SOURCE_FILE = dnf_listing.SOURCE_FILE
-_HEADER = "# Managed by gpufleet.cluster\n"
 _STREAM_ENDINGS = {"open": "open", "proprietary": "dkms"}
 _NEWEST_STREAMS = {"open": "open-dkms", "proprietary": "latest-dkms"}
 
@@ -35,7 +35,7 @@ def release(node: Node, driver: Driver, offer: Offer | None) -> dict[str, str]:
 
 
 def _entry(repository: Repository) -> str:
-    return _HEADER + dnf_listing.source_entry(repository, dnf.KEY_FILE)
+    return f"{HEADER}\n" + dnf_listing.source_entry(repository, dnf.KEY_FILE)
 
 
 def _stream_file(node: Node, driver: Driver, offer: Offer | None) -> dict[str, str]:

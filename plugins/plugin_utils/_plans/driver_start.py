@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from .._resolver.refusal import Refusal
 from . import kernels, module_options
+from .gpu_settings_unit import UNIT_FILE as SETTINGS_UNIT
 from .node import Node, Plan, observing
 from .services import Startup, keep_running, only_enabled, why_busy
 
@@ -13,7 +14,6 @@ BLACKLIST = "/etc/modprobe.d/gpufleet-nouveau.conf"
 _BLACKLIST_ARGUMENT = "rd.driver.blacklist=nouveau"
 PERSISTENCED = "nvidia-persistenced"
 PERSISTENCED_DROP_IN = f"/etc/systemd/system/{PERSISTENCED}.service.d/gpufleet.conf"
-_SETTINGS_UNIT = "/etc/systemd/system/gpufleet-gpu-settings.service"
 _REBUILD_INITRAMFS = {"apt": "update-initramfs -u -k all", "dnf": "dracut --force --regenerate-all"}
 
 
@@ -30,7 +30,7 @@ class DriverStartup(Startup):
     boot=True,
     workload=True,
     units={PERSISTENCED: [PERSISTENCED_DROP_IN]},
-    changed_at=[BLACKLIST, module_options.FILE, module_options.CHANGED_SINCE_LOAD, _SETTINGS_UNIT],
+    changed_at=[BLACKLIST, module_options.FILE, module_options.CHANGED_SINCE_LOAD, SETTINGS_UNIT],
 )
 def start(node: Node, *, may_reboot: bool) -> DriverStartup:
     cause = None if node.baking else reboot_cause(node)
@@ -41,7 +41,7 @@ def start(node: Node, *, may_reboot: bool) -> DriverStartup:
 
     hindrance = why_no_reboot(node, may_reboot) if cause else None
     plan = DriverStartup(
-        reboot=bool(cause) and not hindrance, has_settings=bool(node.facts["changed_at"][_SETTINGS_UNIT])
+        reboot=bool(cause) and not hindrance, has_settings=bool(node.facts["changed_at"][SETTINGS_UNIT])
     )
     plan.boot_commands = _boot_commands(node, reboots=plan.reboot)
     if hindrance:

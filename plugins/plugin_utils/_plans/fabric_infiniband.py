@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ...module_utils._node.files import HEADER
 from .._resolver.refusal import Refusal
 from .._resolver.versions import Listing, numbers
 from .kernels import METAPACKAGE
@@ -24,7 +25,7 @@ def add_to(plan: Installation, node: Node) -> None:
         plan.packages += _TOOLS[node.distribution.manager]
     if missing := [name for name in MODULES if node.facts["kernel_modules"][name] == "missing"]:
         add_modules(plan, node, missing)
-    plan.write(node, {MODULES_FILE: "\n".join(["# Managed by gpufleet.cluster", *MODULES, ""])})
+    plan.write(node, {MODULES_FILE: "\n".join([HEADER, *MODULES, ""])})
 
     kernel = node.facts["system"]["kernel"]
     # Enterprise Linux 9 has the changes in its 5.14.

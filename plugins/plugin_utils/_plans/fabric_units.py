@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from ...module_utils._gpu.catalog import MODELS
-from .._resolver.fabric import MULTI_NODE_MODELS
+from ...module_utils._gpu.catalog import MODELS, MULTI_NODE_MODELS
+from ...module_utils._node.files import HEADER
 from .._resolver.imex import PEERS_FILE
 
 FABRIC_MANAGER, IMEX = "nvidia-fabricmanager", "nvidia-imex"
 LOGS = {FABRIC_MANAGER: "/var/log/fabricmanager.log", IMEX: "/var/log/nvidia-imex.log"}
 
-_HEADER = "# Managed by gpufleet.cluster\n"
 _HAS_SWITCHES = "/usr/local/lib/gpufleet/has-nvswitches.sh"
 _MULTI_NODE_IDS = " ".join(f"-e 0x{each}" for name in MULTI_NODE_MODELS for each in MODELS[name].pci_ids)
 
@@ -54,8 +53,10 @@ TimeoutStartSec=300
 # Each unit's files, as text by path.
 FILES = {
     FABRIC_MANAGER: {
-        _HAS_SWITCHES: _HEADER + _HAS_SWITCHES_SCRIPT,
-        f"/etc/systemd/system/{FABRIC_MANAGER}.service.d/gpufleet.conf": _HEADER + _FABRIC_MANAGER_DROP_IN,
+        _HAS_SWITCHES: f"{HEADER}\n{_HAS_SWITCHES_SCRIPT}",
+        f"/etc/systemd/system/{FABRIC_MANAGER}.service.d/gpufleet.conf": (
+            f"{HEADER}\n{_FABRIC_MANAGER_DROP_IN}"
+        ),
     },
-    IMEX: {f"/etc/systemd/system/{IMEX}.service.d/gpufleet.conf": _HEADER + _IMEX_DROP_IN},
+    IMEX: {f"/etc/systemd/system/{IMEX}.service.d/gpufleet.conf": f"{HEADER}\n{_IMEX_DROP_IN}"},
 }

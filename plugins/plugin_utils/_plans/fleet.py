@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._node.text import first_few
 from .._resolver.refusal import Refusal
 
 _NAMES_SHOWN = 10
@@ -27,8 +28,7 @@ def check_groups(
     if serves_offline:
         return []
     offline = sorted(hosts.intersection(groups.get("fleet_offline", ())))
-    more = f" and {len(offline) - _NAMES_SHOWN} more" if len(offline) > _NAMES_SHOWN else ""
-    names = ", ".join(offline[:_NAMES_SHOWN]) + more
+    names = first_few(offline, _NAMES_SHOWN)
     if len(offline) == len(hosts):
         raise Refusal(
             f"Every host is stopped, gone or without an address: {names}. Start them and refresh the state."

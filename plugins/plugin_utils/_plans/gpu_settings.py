@@ -12,6 +12,7 @@ from ...module_utils._gpu.settings import Settings
 from ...module_utils._node.commands import NodeError
 from .._resolver.refusal import Refusal
 from . import gpu_settings_unit as boot
+from .container_toolkit import CDI_SPECS
 from .gpu_settings_wishes import read_wishes
 from .node import Node, Plan, observing
 from .services import Startup, UnitChange, keep_running, why_busy
@@ -19,8 +20,7 @@ from .services import Startup, UnitChange, keep_running, why_busy
 _STORED = str(settings.PATH)
 _FABRIC_MANAGER = "nvidia-fabricmanager.service"
 _CDI_REFRESH = "nvidia-cdi-refresh.service"
-_CDI_SPECS = ("/var/run/cdi/nvidia.yaml", "/etc/cdi/nvidia.yaml")
-_CDI_TIMES = (*_CDI_SPECS, str(MIG_CHANGED))
+_CDI_TIMES = (*CDI_SPECS, str(MIG_CHANGED))
 
 
 @dataclass(kw_only=True)
@@ -181,7 +181,7 @@ def _reboot_is_pending(differing: dict[int, list[str]]) -> str:
 
 def _cdi_is_old(node: Node) -> bool:
     times = node.facts["changed_at"]
-    return 0 < max(times[path] or 0 for path in _CDI_SPECS) < (times[str(MIG_CHANGED)] or 0)
+    return 0 < max(times[path] or 0 for path in CDI_SPECS) < (times[str(MIG_CHANGED)] or 0)
 
 
 def _refresh_cdi(node: Node) -> list[UnitChange]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
+from ...module_utils._node.files import HEADER
+
 UNIT = "gpufleet-gpu-settings.service"
 UNIT_FILE = f"/etc/systemd/system/{UNIT}"
 FOLDER = "/usr/local/lib/gpufleet-gpu-settings"
@@ -15,7 +17,7 @@ _MODULES = ("_node/commands", "_node/files", "_gpu/smi", "_gpu/mig", "_gpu/setti
 PROGRAM = {f"{FOLDER}/gpufleet/{module}.py": _SOURCES / f"{module}.py" for module in _MODULES}
 
 _TEXT = """\
-# Managed by gpufleet.cluster
+{header}
 [Unit]
 Description=GPU power limit and MIG layout
 After=nvidia-persistenced.service nvidia-fabricmanager.service
@@ -38,7 +40,7 @@ WantedBy=multi-user.target
 
 def unit_text(python: str) -> str:
     """`python` is the one that runs Ansible's modules, since /usr/bin/python3 may be too old."""
-    return _TEXT.format(folder=FOLDER, python=python.replace("%", "%%"))
+    return _TEXT.format(header=HEADER, folder=FOLDER, python=python.replace("%", "%%"))
 
 
 def copies(texts: Mapping[str, str | None]) -> list[dict[str, str]]:

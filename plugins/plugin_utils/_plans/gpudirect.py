@@ -6,8 +6,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from ...module_utils._gpu.catalog import architecture_of
+from ...module_utils._node.files import HEADER
 from ...module_utils._node.rdma import Rdma
-from ...module_utils._slurm.node import HEADER
 from .._resolver.refusal import Refusal
 from .._resolver.versions import numbers
 from . import variables

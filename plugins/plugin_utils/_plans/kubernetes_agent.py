@@ -15,9 +15,10 @@ from ...module_utils._kubernetes import kubelet
 from ...module_utils._kubernetes.joining import BOOTSTRAP_FILE, CA_FILE
 from ...module_utils._kubernetes.kubelet import KUBECONFIG
 from ...module_utils._node.baseline import Scope
+from ...module_utils._node.files import HEADER
 from .._resolver.refusal import Refusal
 from . import kubernetes_wishes
-from .kubernetes_packages import HEADER, HELD
+from .kubernetes_packages import HELD
 from .kubernetes_wishes import Wishes
 from .node import Node, Plan, observing
 from .services import Startup, keep_running, only_enabled, why_busy, why_no_restart
@@ -100,9 +101,9 @@ def configure(node: Node, *, given: Mapping[str, Any], seen: Mapping[str, Any]) 
     wishes, present, cri = kubernetes_wishes.read(given), node.facts["texts"], seen["containerd"]
     labels = ",".join(f"{key}={value}" for key, value in sorted(_labels(node, wishes).items()))
     wanted = {
-        LABELS: f"{HEADER}GPUFLEET_LABELS={labels}\n",
-        CONFIG: HEADER + yaml.safe_dump(_merged(_config(node, wishes, cri), wishes.config)),
-        DROP_IN: HEADER + _UNIT.format(labels=LABELS, command=_command(node, wishes)),
+        LABELS: f"{HEADER}\nGPUFLEET_LABELS={labels}\n",
+        CONFIG: f"{HEADER}\n" + yaml.safe_dump(_merged(_config(node, wishes, cri), wishes.config)),
+        DROP_IN: f"{HEADER}\n" + _UNIT.format(labels=LABELS, command=_command(node, wishes)),
     }
     files = {path: text for path, text in wanted.items() if present[path] != text}
     previous = {

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...module_utils._containers import containerd
 from ...module_utils._node import apt_listing
+from ...module_utils._node.files import HEADER
 from ...module_utils._node.listing import Repository
 from .._resolver.refusal import Refusal
 from .._resolver.versions import nearest, newest, numbers, offered, upstream
@@ -18,7 +19,6 @@ from .node import Node, Plan, observing
 from .packages import LOCK_PLUGIN, Installation
 from .services import why_busy, why_no_restart
 
-HEADER = "# Managed by gpufleet.cluster\n"
 HELD = "kubelet"
 
 _RUNTIMES = ["containerd", "containerd.io"]
@@ -144,7 +144,8 @@ def _source(node: Node, repository: Repository, key: str) -> dict[str, str]:
     path, key_path = _SOURCE[manager], _KEY[manager]
     others = (url for file, urls in node.facts["package_sources"].items() if file != path for url in urls)
     if repository.url.rstrip("/") in (url.rstrip("/") for url in others):
-        return {path: HEADER} if node.facts["texts"][path] else {}  # A second entry would break apt.
+        # A second entry would break apt.
+        return {path: f"{HEADER}\n"} if node.facts["texts"][path] else {}
     if manager == "apt":
         entry = apt_listing.source_entry(repository.url, key_path, repository.fingerprint)
     else:
@@ -152,7 +153,7 @@ def _source(node: Node, repository: Repository, key: str) -> dict[str, str]:
             f"[gpufleet-kubernetes]\nname=Kubernetes\nbaseurl={repository.url}\nenabled=1\n"
             f"gpgcheck=1\ngpgkey=file://{key_path}\n"
         )
-    return {key_path: key, path: HEADER + entry}
+    return {key_path: key, path: f"{HEADER}\n{entry}"}
 
 
 def _kubelet(version: str, listing: Mapping[str, list[str]]) -> str:

@@ -14,6 +14,7 @@ from .._resolver.refusal import Refusal
 from .._resolver.versions import branch_of, numbers, upstream
 from . import model_server_unit, variables
 from . import model_server_wishes as wishes
+from .container_toolkit import CDI_SPECS
 from .node import Node, observing
 from .packages import Installation
 
@@ -21,7 +22,6 @@ VLLM = "docker.io/vllm/vllm-openai:v0.34.0"
 _VLLM_CUDA, _VLLM_BRANCH = 13, 580
 
 _READS_CDI, _READS_CDI_0_7 = (4, 1), (5, 1)  # Podman's first versions
-_SPECS = ("/var/run/cdi/nvidia.yaml", "/etc/cdi/nvidia.yaml")
 _PROBE_FOLDER = str(PurePosixPath(model_server_unit.PROBE).parent)
 
 
@@ -35,7 +35,9 @@ class Serving(Installation):
     probe: str = model_server_unit.PROBE
 
 
-@observing(packages=["podman", "spal-release"], programs=["podman"], texts=_SPECS, changed_at=[_PROBE_FOLDER])
+@observing(
+    packages=["podman", "spal-release"], programs=["podman"], texts=CDI_SPECS, changed_at=[_PROBE_FOLDER]
+)
 def install(
     node: Node,
     *,

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from ...module_utils._node.files import HEADER
 from ...module_utils._serving.server import ENVIRONMENT_FILE, NAME, PAUSED
-from ...module_utils._slurm.node import HEADER
 from ...module_utils._storage.mounts import unit_name
 from .systemd_words import quote
 

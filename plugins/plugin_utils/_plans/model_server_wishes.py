@@ -6,8 +6,8 @@ import ipaddress
 import re
 from collections.abc import Mapping, Sequence
 
+from ...module_utils._node.files import HEADER
 from ...module_utils._serving.engine_log import SHORTEST_SECRET
-from ...module_utils._slurm.node import HEADER
 from .._resolver.refusal import Refusal
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"

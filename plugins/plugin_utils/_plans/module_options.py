@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from ...module_utils._node.files import HEADER
 from .._resolver import fabric
 from .._resolver.refusal import Refusal
 from .._resolver.versions import branch_of
@@ -14,7 +15,6 @@ FILE = "/etc/modprobe.d/gpufleet-nvidia.conf"
 # Written before the options change under a loaded module. A reboot clears it.
 CHANGED_SINCE_LOAD = "/run/gpufleet-module-options-changed"
 
-_HEADER = "# Managed by gpufleet.cluster\n"
 _MODULES = ("nvidia", "nvidia-current", "nvidia-current-open")  # Debian's own packages rename it.
 
 
@@ -39,10 +39,13 @@ def files(node: Node, driver_version: str, wishes: Mapping[str, str | None]) -> 
     """Those that are to be written, in this order."""
     options = {**_needed(node, driver_version), **wishes}
     line = " ".join(f"{name}={value}" for name, value in sorted(options.items()) if value is not None)
-    text = _HEADER + "".join(f"options {module} {line}\n" for module in _MODULES if line)
-    if text == (node.facts["texts"][FILE] or _HEADER):
+    text = f"{HEADER}\n" + "".join(f"options {module} {line}\n" for module in _MODULES if line)
+    if text == (node.facts["texts"][FILE] or f"{HEADER}\n"):
         return {}
-    return {**({CHANGED_SINCE_LOAD: _HEADER} if node.facts["driver"]["loaded_version"] else {}), FILE: text}
+    return {
+        **({CHANGED_SINCE_LOAD: f"{HEADER}\n"} if node.facts["driver"]["loaded_version"] else {}),
+        FILE: text,
+    }
 
 
 def _needed(node: Node, driver_version: str) -> dict[str, str | None]:

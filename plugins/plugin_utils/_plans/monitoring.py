@@ -16,6 +16,7 @@ from . import monitoring_dcgm, variables
 from . import monitoring_units as units
 from .monitoring_units import ENGINE, GPU_EXPORTER, NODE_EXPORTER, SERVICES
 from .node import Node, Plan, observing
+from .node_health import read_metrics_file
 from .packages import PATTERNS, Installation
 from .services import Startup, keep_running, only_enabled
 
@@ -156,14 +157,8 @@ def _listening_address(node: Node, given: object, reached_at: str) -> str:
 
 
 def _textfile_folder(metrics_file: object) -> str:
-    if not metrics_file:
-        return TEXTFILE_FOLDER
-    if not re.fullmatch(r"/[^\x00-\x1f]*\.prom", str(metrics_file)):
-        raise Refusal(
-            f"node_health_metrics_file is {str(metrics_file)!r}. "
-            "Give a full path that ends in .prom, or nothing."
-        )
-    return str(PurePosixPath(str(metrics_file)).parent)
+    path = read_metrics_file(metrics_file)
+    return str(PurePosixPath(path).parent) if path else TEXTFILE_FOLDER
 
 
 def _check_port_is_free(node: Node, service: units.Service) -> None:

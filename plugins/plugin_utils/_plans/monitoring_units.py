@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ...module_utils._slurm.node import HEADER
+from ...module_utils._node.files import HEADER
 from .systemd_words import in_quotes
 
 NODE_EXPORTER_SETTINGS = "/etc/default/prometheus-node-exporter"

@@ -11,7 +11,7 @@ from ...module_utils._health.checkup import CHECKS
 from ...module_utils._health.watch import SETTINGS, Settings
 from ...module_utils._node import documents
 from ...module_utils._node.commands import NodeError
-from ...module_utils._slurm.node import HEADER
+from ...module_utils._node.files import HEADER
 from ...module_utils._slurm.settings import HEALTH
 from .._resolver.refusal import Refusal
 from . import variables
@@ -83,7 +83,7 @@ def install(
         "expected_gpus": _expected(node, expected_gpus, declared_gpus),
         "ignore": variables.some_of(ignore, CHECKS, "node_health_ignore"),
         "max_drained": variables.count_or_share(max_drained, "node_health_max_drained"),
-        "metrics_file": _metrics_file(metrics_file),
+        "metrics_file": read_metrics_file(metrics_file),
     }
     if not (settings["expected_gpus"] or node.gpus or node.facts["texts"][str(SETTINGS)]):
         return Watch(applies=False)
@@ -123,7 +123,7 @@ def _expected(node: Node, given: object, declared: int | None) -> int:
     return max(len(node.gpus), min(before, int(declared or before)))
 
 
-def _metrics_file(given: object) -> str:
+def read_metrics_file(given: object) -> str:
     if given and not re.fullmatch(r"/.*\.prom", str(given)):
         raise Refusal(
             f"node_health_metrics_file is {str(given)!r}. Give a full path that ends in .prom, or nothing."

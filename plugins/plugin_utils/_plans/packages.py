@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from ...module_utils._node.files import HEADER
 from ...module_utils._node.listing import Repository
 from .._resolver import parts
 from .._resolver.distributions import repository_for
@@ -18,7 +19,7 @@ from .precedents import Choice
 LOCK_PLUGIN = "python3-dnf-plugin-versionlock"
 # What a step that installs a part of the stack observes.
 PATTERNS = [*parts.PATTERNS, LOCK_PLUGIN]
-_NO_SOURCE = "# Managed by gpufleet.cluster. Another file lists NVIDIA's repository.\n"
+_NO_SOURCE = f"{HEADER}. Another file lists NVIDIA's repository.\n"
 
 
 class _Files(Protocol):

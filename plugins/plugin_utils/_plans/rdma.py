@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils._node.baseline import Scope
+from ...module_utils._node.files import HEADER
 from ...module_utils._node.rdma import Adapter, Rdma
-from ...module_utils._slurm.node import HEADER
 from .._resolver.refusal import Refusal
 from . import fabric_infiniband, gpudirect, kernels, nccl_conf
 from .node import Node, Plan, observing

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from ...module_utils._node import documents
 from ...module_utils._node.baseline import Scope
 from ...module_utils._node.commands import NodeError
-from ...module_utils._slurm.node import HEADER
+from ...module_utils._node.files import HEADER
 from ...module_utils._storage import disks
 from ...module_utils._storage.mounts import RECORD, UNIT_FOLDER, Mount, Place, Survey, unit_name
 from .._resolver.refusal import Refusal

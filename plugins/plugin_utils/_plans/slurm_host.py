@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from ...module_utils._node.files import HEADER
 from ...module_utils._slurm import settings
 from ...module_utils._slurm.database import TUNING_FILES
-from ...module_utils._slurm.node import HEADER
 from .._resolver.refusal import Refusal
 from . import slurm_pam, variables
 from . import slurm_wishes as wishes

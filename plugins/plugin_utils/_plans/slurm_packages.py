@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from ...module_utils._node.files import HEADER
 from ...module_utils._slurm import releases
-from ...module_utils._slurm.node import HEADER
 from .._resolver.distributions import plain_url
 from .._resolver.refusal import Refusal
 from . import slurm_wishes as wishes

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ...module_utils._gpu.catalog import MODELS, MODELS_WITH_SWITCH_PORTS
-from ...module_utils._gpu.catalog import MULTI_NODE_MODELS as MULTI_NODE_MODELS
+from ...module_utils._gpu.catalog import MODELS, MODELS_WITH_SWITCH_PORTS, MULTI_NODE_MODELS
 from ...module_utils._gpu.pci import Bus, Switch, describe_gpu
 from . import parts
 from .distributions import Distribution

@@ -116,7 +116,7 @@ def test_a_download_is_tried_again_and_a_conflict_is_not(node):
                 "Removing dependent packages:\n cuda-runtime-13-0  x86_64 13.0.2-1 @cuda 0\n"
                 " a-tool-with-a-long-name\n                    x86_64 1-1      @own  0\n\nComplete!\n",
             ),
-            "would also remove a-tool-with-a-long-name. ",
+            "This change would also remove a-tool-with-a-long-name. ",
         ),
     ],
 )

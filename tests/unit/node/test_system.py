@@ -103,7 +103,7 @@ def test_packages_that_would_fill_the_disk_are_not_begun(monkeypatch, free, fits
 
 def test_a_replacement_takes_no_other_software_with_it():
     simulation = Outcome(0, "Remv libcuda1 [1]\nRemv cuda-13-0 [1]\nRemv slurm-wlm-nvml-plugin:amd64 [1]\n")
-    with pytest.raises(NodeError, match=r"also remove slurm-wlm-nvml-plugin\. "):
+    with pytest.raises(NodeError, match=r"^This change would also remove slurm-wlm-nvml-plugin\. "):
         apt._check_removals(simulation, ["libcuda1"])
 
 

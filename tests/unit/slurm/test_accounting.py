@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError, Outcome
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import accounts, database
 
 LOCAL = {"host": None, "port": 3306, "name": "jobs", "user": "slurm"}
@@ -9,6 +9,15 @@ LOCAL = {"host": None, "port": 3306, "name": "jobs", "user": "slurm"}
 def test_a_password_that_slurmdbd_would_misread_is_refused(password):
     with pytest.raises(NodeError, match="cannot hold"):
         database.render(LOCAL, password)
+
+
+@pytest.mark.parametrize(
+    ("stderr", "said"), [("Warning\nAccess denied\n", "Access denied"), ("", "its client gave no reason")]
+)
+def test_a_failed_client_is_reported_by_its_last_line_if_it_has_one(monkeypatch, stderr, said):
+    monkeypatch.setattr(database, "run", lambda *arguments, **options: Outcome(1, stderr=stderr))
+    with pytest.raises(NodeError, match=f"cannot be used: {said}. Check"):
+        database._provide(LOCAL, None)
 
 
 def test_only_what_differs_is_sent_to_sacctmgr():

@@ -11,7 +11,6 @@ from .. import values
 from ..errors import FleetError, damaged, located
 from ..formats.decoding import decode_json, decode_text
 from . import configuration
-from .base import DEFAULT_WORKSPACE
 from .configuration import Declared
 from .local import read_file
 
@@ -62,10 +61,6 @@ def behind_pointer(path: Path) -> Project | None:
         return None
     folder = next((parent for parent in path.parents if pointer_path(parent) == path), path.parent)
     return Project(folder, backend, _selected(path), complete=True)
-
-
-def selected_workspace(folder: Path) -> str:
-    return os.environ.get("TF_WORKSPACE") or _selected(pointer_path(folder)) or DEFAULT_WORKSPACE
 
 
 def pointer_path(folder: Path) -> Path:

@@ -26,7 +26,7 @@ def test_a_replacement_that_would_remove_the_users_package_is_refused_and_leaves
 
     run = lab.play(lab_hosts="rocky9", nvidia_driver_branch=620, nvidia_driver_replace=True, fails=True)
 
-    assert "Replacing the driver would also remove in-house-tool" in run.text
+    assert "This change would also remove in-house-tool" in run.text
     assert dnf_nodes.packages(node) == before
     assert dnf_nodes.upgrades(node) == set()
     lab.play(lab_hosts="rocky9")
