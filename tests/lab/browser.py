@@ -12,7 +12,7 @@ from selenium.webdriver.chrome.webdriver import WebDriver
 
 from tests.servers.programs import Unavailable
 
-from .host import run, say
+from .host import apt_install, run
 
 _PACKAGES_BY_PROGRAM = {"chromium": "chromium", "chromedriver": "chromium-driver"}
 _FLAGS = (
@@ -59,10 +59,7 @@ def _install() -> None:
         return
     # Ubuntu has Chromium only as a snap.
     if os.geteuid() == 0 and shutil.which("apt-get") and "ID=debian" in run("cat", "/etc/os-release").split():
-        say(f"Installing {' '.join(missing)}")
-        run("apt-get", "update")
-        install = ("apt-get", "install", "-y", "-oDPkg::Lock::Timeout=300", "--no-install-recommends")
-        run("env", "DEBIAN_FRONTEND=noninteractive", *install, *missing)
+        apt_install(missing)
     else:
         raise Unavailable(
             "chromium and chromedriver are not on PATH, and installing them needs root on Debian"

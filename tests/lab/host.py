@@ -56,19 +56,15 @@ def prepare(*, for_rpms: bool = False) -> None:
         raise LabError(f"The lab needs {lacking}.")
     needed = _PACKAGES_BY_FILE | (_RPM_PACKAGES_BY_FILE if for_rpms else {})
     if missing := [package for file, package in needed.items() if not Path(file).exists()]:
-        say(f"Installing {' '.join(missing)}")
-        run("apt-get", "update")
-        run(
-            "env",
-            "DEBIAN_FRONTEND=noninteractive",
-            "apt-get",
-            "install",
-            "-y",
-            "-oDPkg::Lock::Timeout=300",
-            "--no-install-recommends",
-            *missing,
-        )
+        apt_install(missing)
     CACHE.mkdir(parents=True, exist_ok=True)
+
+
+def apt_install(packages: list[str]) -> None:
+    say(f"Installing {' '.join(packages)}")
+    run("apt-get", "update")
+    install = ("apt-get", "install", "-y", "-oDPkg::Lock::Timeout=300", "--no-install-recommends")
+    run("env", "DEBIAN_FRONTEND=noninteractive", *install, *packages)
 
 
 def say(text: str) -> None:

@@ -9,7 +9,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from . import cgroups
-from .host import run, say
+from .host import apt_install, run
 from .network import HUB, NAMESPACES
 
 SPARE_DEVICE = Path("/sys/devices/pci0000:00/0000:00:10.0")  # as the guest sees it; no driver claims it
@@ -20,10 +20,7 @@ _PACKAGES_BY_PROGRAM = {_QEMU: "qemu-system-x86", "mke2fs": "e2fsprogs"}
 
 def prepare() -> None:
     if missing := [package for program, package in _PACKAGES_BY_PROGRAM.items() if not shutil.which(program)]:
-        say(f"Installing {' '.join(missing)}")
-        run("apt-get", "update")
-        install = ("apt-get", "install", "-y", "--no-install-recommends")
-        run("env", "DEBIAN_FRONTEND=noninteractive", *install, *missing)
+        apt_install(missing)
 
 
 def make_disk(layers: list[Path], folder: Path) -> Path:

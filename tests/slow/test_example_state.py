@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.lab.example_state import EXAMPLE_STATE, REPOSITORY, ExampleError, example_project
+from tests.lab.aws_example import ExampleError, example_project
+from tests.lab.example_state import EXAMPLE_STATE
+from tests.lab.host import REPOSITORY
 
 REQUIRED_VARIABLES = {"ssh_cidr": "203.0.113.7/32"}
 # moto draws a new id for each instance, and each state is in a folder of its own.

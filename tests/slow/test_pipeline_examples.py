@@ -10,7 +10,7 @@ import pytest
 from hcl2.utils import SerializationOptions
 
 from tests.integration.inventory.workdir import ROOT, Workdir
-from tests.lab.example_state import example_project
+from tests.lab.aws_example import example_project
 from tests.servers.programs import installed
 
 EXAMPLES = ROOT / "examples"
