@@ -111,7 +111,7 @@
         # Only on success: AWX counts a workflow as successful if a step follows the one that failed.
         - {name: upgrade, template: gpufleet upgrade, then: [audit]}
         - name: approve
-          approval: {name: Upgrade as the preview shows?, timeout: 86400}
+          approval: {name: "Upgrade as the preview shows?", timeout: 86400}
           then: [upgrade]
         - {name: preview, template: gpufleet upgrade, job_type: check, then: [approve]}
       loop_control:
