@@ -225,11 +225,19 @@ def test_kubernetes(new_sync):
         assert sync.hosts() == ["node"]
 
 
-def test_each_secret_reaches_its_variable_as_it_was_typed(tmp_path):
+def all_unsafe(variables):
+    """How AWX 24.6 writes a credential's variables. awx-plugins, which came later, marks none."""
+    return "".join(f"{name}: !unsafe {json.dumps(value)}\n" for name, value in variables.items())
+
+
+@pytest.mark.parametrize("is_24_6", [True, False], ids=["AWX 24.6", "awx-plugins"])
+def test_each_secret_reaches_its_variable_as_it_was_typed(tmp_path, monkeypatch, is_24_6):
     kinds = [each for each in example("credential_types") if "extra_vars" in each["injectors"]]
-    typed = {
-        name: f"SECRET {{{{ {name} }}}} '\"" for each in kinds for name in each["injectors"]["extra_vars"]
-    }
+    typed = {name: f"SECRET {{{name}}} '\"" for each in kinds for name in each["injectors"]["extra_vars"]}
+    if is_24_6:
+        monkeypatch.setattr("awx_plugins.interfaces._temporary_private_inject_api.yaml_safe_dump", all_unsafe)
+    else:
+        typed["slurm_database_password"] = "SECRET{{6*7}}"
     data = {name: f"{{{{ {name} }}}}" for name in typed}
     play = {"hosts": "localhost", "gather_facts": False, "tasks": [{"set_stats": {"data": data}}]}
     with Job(project_in(tmp_path), for_a_job({"all": {"children": []}, "_meta": {"hostvars": {}}})) as job:

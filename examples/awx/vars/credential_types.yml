@@ -19,18 +19,15 @@ gpufleet_credential_types:
         AWS_SESSION_TOKEN: !unsafe "{{ session_token }}"
         GOOGLE_APPLICATION_CREDENTIALS: !unsafe "{{ tower.filename }}"
 
-  # One secret a type, since an empty field would override the inventory's value. Each travels in the
-  # environment, since Ansible would take braces in an extra variable for a template.
+  # One secret a type, since an empty field would override the inventory's value.
   - name: gpufleet munge key
     description: Sets slurm_munge_key.
     inputs:
       fields: [{id: secret, label: Key in base64, type: string, secret: true}]
       required: [secret]
     injectors:
-      env:
-        SLURM_MUNGE_KEY: !unsafe "{{ secret }}"
       extra_vars:
-        slurm_munge_key: !unsafe "{% raw %}{{ lookup('env', 'SLURM_MUNGE_KEY') }}{% endraw %}"
+        slurm_munge_key: !unsafe "{{ secret }}"
 
   - name: gpufleet Slurm database
     description: Sets slurm_database_password.
@@ -41,7 +38,10 @@ gpufleet_credential_types:
       env:
         SLURM_DATABASE_PASSWORD: !unsafe "{{ secret }}"
       extra_vars:
-        slurm_database_password: !unsafe "{% raw %}{{ lookup('env', 'SLURM_DATABASE_PASSWORD') }}{% endraw %}"
+        # After 24.6, AWX lets Ansible run a template in this value. A password that looks like one is fetched.
+        slurm_database_password: !unsafe >-
+          {{ "{{ lookup('env', 'SLURM_DATABASE_PASSWORD') }}"
+          if "{{" in secret or "{%" in secret or "{#" in secret else secret }}
 
   - name: gpufleet PagerDuty
     description: Sets audit_pagerduty_key.
@@ -49,10 +49,8 @@ gpufleet_credential_types:
       fields: [{id: secret, label: Integration key, type: string, secret: true}]
       required: [secret]
     injectors:
-      env:
-        AUDIT_PAGERDUTY_KEY: !unsafe "{{ secret }}"
       extra_vars:
-        audit_pagerduty_key: !unsafe "{% raw %}{{ lookup('env', 'AUDIT_PAGERDUTY_KEY') }}{% endraw %}"
+        audit_pagerduty_key: !unsafe "{{ secret }}"
 
   - name: gpufleet webhook
     description: Sets audit_webhook_url.
@@ -60,10 +58,8 @@ gpufleet_credential_types:
       fields: [{id: secret, label: URL, type: string, secret: true}]
       required: [secret]
     injectors:
-      env:
-        AUDIT_WEBHOOK_URL: !unsafe "{{ secret }}"
       extra_vars:
-        audit_webhook_url: !unsafe "{% raw %}{{ lookup('env', 'AUDIT_WEBHOOK_URL') }}{% endraw %}"
+        audit_webhook_url: !unsafe "{{ secret }}"
 
   - name: gpufleet Kubernetes join
     description: Sets kubernetes_agent_token.
@@ -71,10 +67,8 @@ gpufleet_credential_types:
       fields: [{id: secret, label: Bootstrap token, type: string, secret: true}]
       required: [secret]
     injectors:
-      env:
-        KUBERNETES_AGENT_TOKEN: !unsafe "{{ secret }}"
       extra_vars:
-        kubernetes_agent_token: !unsafe "{% raw %}{{ lookup('env', 'KUBERNETES_AGENT_TOKEN') }}{% endraw %}"
+        kubernetes_agent_token: !unsafe "{{ secret }}"
 
   - name: gpufleet model server
     description: Sets model_server_api_key.
@@ -82,10 +76,8 @@ gpufleet_credential_types:
       fields: [{id: secret, label: API key, type: string, secret: true}]
       required: [secret]
     injectors:
-      env:
-        MODEL_SERVER_API_KEY: !unsafe "{{ secret }}"
       extra_vars:
-        model_server_api_key: !unsafe "{% raw %}{{ lookup('env', 'MODEL_SERVER_API_KEY') }}{% endraw %}"
+        model_server_api_key: !unsafe "{{ secret }}"
 
   - name: gpufleet Hugging Face
     description: Sets model_server_hf_token.
@@ -93,7 +85,5 @@ gpufleet_credential_types:
       fields: [{id: secret, label: Token, type: string, secret: true}]
       required: [secret]
     injectors:
-      env:
-        MODEL_SERVER_HF_TOKEN: !unsafe "{{ secret }}"
       extra_vars:
-        model_server_hf_token: !unsafe "{% raw %}{{ lookup('env', 'MODEL_SERVER_HF_TOKEN') }}{% endraw %}"
+        model_server_hf_token: !unsafe "{{ secret }}"
