@@ -4,7 +4,7 @@ terraform {
   required_providers {
     aap = {
       source  = "ansible/aap"
-      version = "~> 1.4"
+      version = "1.4.0" # Later code refuses a template that asks for a limit, unless the action gives one.
     }
   }
 }
