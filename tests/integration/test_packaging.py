@@ -25,7 +25,7 @@ EXAMPLE_STATE = REPOSITORY / "tests/fixtures/example/terraform.tfstate"
 EXAMPLE_HOSTS = {"lab-controller", "lab-login", "lab-h100-0", "lab-h100-1", "lab-l4-0"}
 SITE_ROLES = {"nvidia_driver", "cuda", "container_toolkit", "fabric_manager", "slurm"}
 
-CONTENT = ("meta", "playbooks", "plugins", "roles")
+CONTENT = ("docs", "meta", "playbooks", "plugins", "roles")
 
 
 @dataclass(frozen=True)
