@@ -4,7 +4,7 @@ version: 3
 
 images:
   base_image:
-    name: quay.io/centos/centos:stream9
+    name: almalinux:9
 
 dependencies:
   python_interpreter:
@@ -14,7 +14,7 @@ dependencies:
     package_pip: ansible-core>=2.16
   ansible_runner:
     package_pip: ansible-runner
-  # The project's own file, so that the image and the jobs have one version of the collection.
+  # Keep it equal to your project's copy, so that the image and the jobs have one version of the collection.
   galaxy: project/collections/requirements.yml
   python: ../../meta/requirements.txt
   system:

@@ -4,7 +4,7 @@ name: Converge the cluster
 concurrency: cluster
 
 env:
-  COLLECTION: gpufleet-cluster[aws] @ git+https://git.example.com/gpufleet-cluster.git
+  COLLECTION: gpufleet-cluster[aws] @ git+https://git.example.com/platform/gpufleet.git
 
 jobs:
   # May read the state, and reaches no node.
