@@ -28,6 +28,7 @@ def node(monkeypatch, tmp_path):
     files = [str(node.own), str(tmp_path / "absent")]
     scope = {"files": files, "watched": {str(node.watched): "fm"}, "units": ["a", "b"], "held": "fm"}
     node.record = lambda accepts_edits=False: baseline.record("role", scope, accepts_edits=accepts_edits)
+    node.current = lambda: baseline.current({"role": scope, "never recorded": scope})
     assert node.record()
     return node
 
@@ -58,6 +59,32 @@ def test_a_run_of_the_role_does_not_bless_an_edit_of_a_watched_file(node):
     assert drift() == {"edited": [str(node.watched)]}
     node.record(accepts_edits=True)
     assert drift() == {}
+
+
+@pytest.mark.parametrize(
+    ("change", "is_current"),
+    [
+        pytest.param(lambda node: None, True, id="nothing"),
+        pytest.param(lambda node: node.watched.write_text("debugging"), True, id="a watched file"),
+        pytest.param(lambda node: node.own.write_text("mine"), False, id="a text"),
+        pytest.param(lambda node: node.own.chmod(0o666), False, id="a mode"),
+        pytest.param(lambda node: node.own.unlink(), False, id="a lost file"),
+        pytest.param(lambda node: node.units.update(b=unit()), False, id="an enabled unit"),
+        pytest.param(lambda node: node.packages.update(fm="2"), False, id="a new package"),
+    ],
+)
+def test_a_baseline_is_current_just_where_recording_would_change_nothing(node, change, is_current):
+    change(node)
+    assert node.current() == (["role"] if is_current else [])
+    assert node.record() != is_current
+
+
+@pytest.mark.parametrize("text", [None, "{", '{"format": 2}'])
+def test_no_baseline_is_current_where_the_record_cannot_be_read(node, text):
+    baseline.PATH.unlink()
+    if text:
+        baseline.PATH.write_text(text)
+    assert node.current() == []
 
 
 def test_a_file_whose_change_is_withheld_keeps_its_entry(node):
