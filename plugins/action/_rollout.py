@@ -99,9 +99,9 @@ class ActionModule(FleetAction):
             host: f"put off: {self._hosts[host]['_upgrade_hindrance']['cause']}" for host in progress.put_off
         }
         fates |= {host: _failure(self._hosts[host]) for host in progress.failed()}
-        untouched = sorted(due.difference(progress.started)) if not self._task.check_mode else []
+        untouched = sorted(due.difference(progress.started))
         lines = [progress.line() + ".", *(f"{host} {fate}" for host, fate in sorted(fates.items()))]
-        if untouched:
+        if untouched and not self._task.check_mode:
             lines.append(f"Stopped at upgrade_failure_budget, before {hostlist.fold(untouched)}.")
         return {
             "lines": lines,
