@@ -15,7 +15,7 @@
   become: true
   vars_files: [vars/site.yml]
   vars:
-    # The survey has found nothing for these to do, so they only check their variables.
+    # The survey has found nothing for these to do, so all but slurm only check their variables.
     _settled_roles: "{{ _site_second_survey.settled | default(_site_survey.settled) }}"
   pre_tasks:
     # Again, because --limit skips the play above.

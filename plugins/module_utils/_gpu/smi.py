@@ -52,10 +52,10 @@ class Report(TypedDict):
 
 def query(timeout: float = DEFAULT_TIMEOUT) -> Report:
     if not find("nvidia-smi"):
-        return _no_report("absent", "nvidia-smi is not on PATH")
+        return no_report("absent", "nvidia-smi is not on PATH")
     outcome = run("nvidia-smi", "-q", "-x", timeout=timeout)
     if outcome.timed_out:
-        return _no_report("timeout", outcome.complaint)
+        return no_report("timeout", outcome.complaint)
     report = parse(outcome.stdout)
     if not outcome.ok:
         # With one GPU lost it fails, yet may still describe the others.
@@ -79,7 +79,7 @@ def document(output: str) -> ElementTree.Element | None:
 def parse(output: str) -> Report:
     log = document(output)
     if log is None:
-        return _no_report("failed", "nvidia-smi printed no whole XML report")
+        return no_report("failed", "nvidia-smi printed no whole XML report")
     return {
         "status": "ok",
         "error": None,
@@ -143,5 +143,5 @@ def _watts(gpu: ElementTree.Element, name: str) -> float | None:
     return float(watts[1]) if watts else None
 
 
-def _no_report(status: str, error: str) -> Report:
+def no_report(status: str, error: str) -> Report:
     return {"status": status, "error": error, "driver_version": None, "cuda_version": None, "gpus": []}

@@ -22,7 +22,7 @@ from . import (
     workload,
 )
 from .commands import NodeError, find
-from .files import changed_at, digest, read
+from .files import changed_at, fingerprint, read
 
 if TYPE_CHECKING:
     from .._health.findings import Health
@@ -47,7 +47,7 @@ class NodeFacts(TypedDict, total=False):
     programs: list[str]
     units: dict[str, units.Unit]
     texts: dict[str, str | None]
-    digests: dict[str, str | None]
+    fingerprints: dict[str, str | None]
     changed_at: dict[str, float | None]
     current_baselines: list[str]
     unedited_runtimes: list[str]
@@ -83,13 +83,15 @@ def gather(name: str, asked: Mapping[str, Any]) -> NodeFacts:
     }
     facts["texts"] = {path: read(Path(path)) for path in asked.get("texts", ())}
     facts["changed_at"] = {path: changed_at(Path(path)) for path in asked.get("changed_at", ())}
-    facts["digests"] = {path: digest(Path(path)) for path in asked.get("digests", ())}
+    facts["fingerprints"] = {path: fingerprint(Path(path)) for path in asked.get("fingerprints", ())}
     if "current_baselines" in asked:
         facts["current_baselines"] = baseline.current(asked["current_baselines"])
     if asked.get("unedited_runtimes"):
         facts["unedited_runtimes"] = _unedited_runtimes()
     if asked.get("smi"):
-        facts["smi"] = smi.query()
+        # As root, nvidia-smi would load a module that is only installed.
+        waits = asked["smi"] == "once loaded" and not facts["driver"]["loaded_version"]
+        facts["smi"] = smi.no_report("absent", "the driver is not loaded") if waits else smi.query()
     if asked.get("mig"):
         facts["mig"] = mig.observe(facts["smi"], with_profiles=asked["mig"] == "profiles")
     if asked.get("addresses"):
@@ -124,7 +126,7 @@ def _unedited_runtimes() -> list[str]:
         try:
             if find(program) and edit():
                 found.append(name)
-        except NodeError:
+        except (NodeError, OSError):
             found.append(name)
     return found
 

@@ -19,8 +19,12 @@ def read(path: Path) -> str | None:
         return None
 
 
-def digest(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+def fingerprint(path: Path) -> str | None:
+    return fingerprint_of(path.read_bytes(), path.stat().st_mode) if path.is_file() else None
+
+
+def fingerprint_of(content: bytes, mode: int = 0o644) -> str:
+    return f"{mode & 0o7777:o} {hashlib.sha256(content).hexdigest()}"
 
 
 def changed_at(path: Path) -> float | None:

@@ -12,6 +12,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from ...module_utils._node.baseline import Scope
+from ...module_utils._node.files import fingerprint_of
 from .._resolver.refusal import Refusal
 from .node import Node, Step
 from .scopes import SCOPES
@@ -44,13 +45,16 @@ class Inspection:
         return plan
 
     def copy(self, source: str, path: str) -> None:
-        self.require(self.node.facts["texts"][path] == _text_of(source))
+        self.file(path, (_ROLES / source).read_bytes())
 
     def template(self, source: str, path: str, **variables: object) -> None:
-        self.require(self.node.facts["texts"][path] == _JINJA.from_string(_text_of(source)).render(variables))
+        template = _JINJA.from_string((_ROLES / source).read_text(encoding="utf-8"))
+        self.file(path, template.render(variables).encode())
+
+    def file(self, path: str, content: bytes) -> None:
+        self.require(self.node.facts["fingerprints"][path] == fingerprint_of(content))
 
     def baseline(self, role: str) -> None:
-        """This also finds a file's changed mode."""
         self.require(role in self.node.facts["current_baselines"])
 
     @staticmethod
@@ -61,7 +65,3 @@ class Inspection:
 
 def scopes_of(*roles: str) -> dict[str, Scope]:
     return {role: SCOPES[role] for role in roles}
-
-
-def _text_of(source: str) -> str:
-    return (_ROLES / source).read_text(encoding="utf-8")

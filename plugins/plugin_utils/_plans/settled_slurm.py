@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
+from ...module_utils._slurm import munge
 from ...module_utils._slurm.node import OPTIONS_FILE
 from . import slurm, slurm_host, slurm_member
 from .node import Node, Plan, observing, together
@@ -38,7 +39,9 @@ def arrive(node: Node, *, host: Mapping[str, Any], member: Mapping[str, Any], **
     **together(
         slurm.start,
         slurm.verify,
-        texts=[OPTIONS_FILE, slurm.DROP_IN, *slurm_member.HOSTS_FILES],
+        texts=slurm_member.HOSTS_FILES,
+        fingerprints=[OPTIONS_FILE, slurm.DROP_IN],
+        changed_at=[str(munge.KEY)],
         current_baselines=scopes_of("slurm"),
     )
 )
@@ -54,9 +57,11 @@ def join(
     """It `applies` unless the member already has all that follows from the controller's `answer`."""
     look = Inspection(node)
     try:
-        look.require(node.name not in answer["retired"])
-        # A backup controller takes a copy of the files. Only a slurmd's answer proves the munge key.
-        look.require(is_primary or (runs_slurmd and "slurmctld" not in parts))
+        look.require(not answer["changed"] and node.name not in answer["retired"])
+        # A backup controller takes a copy of the files.
+        look.require(is_primary or "slurmctld" not in parts)
+        # No digest of the key leaves a node. It is right if munged has it and the controller answers slurmd.
+        look.require(is_primary or (runs_slurmd and node.facts["changed_at"][str(munge.KEY)]))
         block = "\n".join((_MARKER.format("BEGIN"), answer["host_table"], _MARKER.format("END")))
         look.require(all(block in (node.facts["texts"][path] or "") for path in hosts_files))
         look.plan(slurm.start, parts=parts, runs_slurmd=runs_slurmd, revision=str(answer["revision"]))

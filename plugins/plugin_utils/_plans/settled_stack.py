@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -87,8 +86,7 @@ def _slurm(look: Inspection, wishes: Wishes, **_: object) -> None:
 
 def _node_health(look: Inspection, wishes: Wishes, **_: object) -> None:
     if look.plan(node_health.install, "module", "program", **wishes).applies:
-        digest = hashlib.sha256(node_program.archive(node_health.MODULE)).hexdigest()
-        look.require(look.node.facts["digests"][node_health.PROGRAM] == digest)
+        look.file(node_health.PROGRAM, node_program.archive(node_health.MODULE))
         look.plan(node_health.start)
         look.baseline("node_health")
 
@@ -113,11 +111,17 @@ _INSPECTIONS: dict[str, Callable[..., None]] = {
         fabric_start.start,
         node_health.install,
         node_health.start,
-        texts=[driver_start.BLACKLIST, driver_start.PERSISTENCED_DROP_IN, container_toolkit.DROP_IN],
-        digests=[node_health.PROGRAM],
+        fingerprints=[
+            driver_start.BLACKLIST,
+            driver_start.PERSISTENCED_DROP_IN,
+            cuda.PROFILE,
+            container_toolkit.DROP_IN,
+            node_health.PROGRAM,
+        ],
         unedited_runtimes=True,
         current_baselines=scopes_of(_SETTINGS, *(role for role in _INSPECTIONS if role != "slurm")),
     )
+    | {"smi": "once loaded"}
 )
 def survey(
     node: Node,

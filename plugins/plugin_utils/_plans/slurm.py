@@ -113,7 +113,7 @@ def _refuse_a_takeover(node: Node) -> None:
             "Carry its settings over to slurm_config and move it away, or set slurm_enabled to false."
         )
     # A configless node, or one with a Slurm built from source, has no such file.
-    is_packaged = any(name.endswith("slurmd") for name in node.facts["packages"])
+    is_packaged = any(name.startswith("slurm") and name.endswith("slurmd") for name in node.facts["packages"])
     is_ours = setup["fetched_conf"]["is_ours"] if setup["fetched_conf"] else is_packaged
     if not is_ours and "slurm" in node.facts["workload"]["schedulers"]:
         raise Refusal(

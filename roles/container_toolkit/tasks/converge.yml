@@ -1,4 +1,5 @@
 ---
+# `site` passes over these where settled_stack.py finds nothing to do. A new task needs a line there.
 - name: Install the container toolkit
   ansible.builtin.import_role:
     name: gpufleet.cluster._common

@@ -1,4 +1,5 @@
 ---
+# `site` passes over these where settled_stack.py finds nothing to do. A new task needs a line there.
 - name: Make room for the unit's settings
   ansible.builtin.file:
     path: "{{ item }}"

@@ -1,4 +1,6 @@
 ---
+# `site` passes over these where settled_stack.py finds nothing to do. A new task needs a line there.
+
 # Before the packages, whose scripts may rebuild the initramfs anyway.
 - name: Turn nouveau off
   ansible.builtin.copy:

@@ -1,4 +1,5 @@
 ---
+# Passed over where settled_slurm.py finds nothing to do. A new task needs a line there.
 - name: Install Slurm
   ansible.builtin.import_role:
     name: gpufleet.cluster._common

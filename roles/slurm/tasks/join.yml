@@ -1,4 +1,5 @@
 ---
+# Passed over where settled_slurm.py finds nothing to do. A new task needs a line there.
 - name: Share the controller's munge key
   ansible.builtin.copy:
     content: "{{ hostvars[_slurm_speaker]._slurm_munge_key.content | b64decode }}"

@@ -175,7 +175,7 @@ def decide(
         "units": {name: unit() for name in asked.get("units", ())},
         "texts": dict.fromkeys(asked.get("texts", ())),
         "changed_at": dict.fromkeys(asked.get("changed_at", ())),
-        "digests": dict.fromkeys(asked.get("digests", ())),
+        "fingerprints": dict.fromkeys(asked.get("fingerprints", ())),
         **{key: [] for key in ("current_baselines", "unedited_runtimes") if key in asked},
         "kernel_modules": dict.fromkeys(asked.get("kernel_modules", ()), "loaded"),
         **(_NO_PACKAGES if "packages" in asked else {}),
@@ -197,7 +197,7 @@ def decide(
     }
     for key, value in facts.items():
         assert key in seen, f"the step does not observe {key}"
-        if key in ("units", "texts", "changed_at", "digests"):
+        if key in ("units", "texts", "changed_at", "fingerprints"):
             assert set(value) <= set(seen[key])
             value = {**seen[key], **value}
         seen[key] = value

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import yaml
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.files import fingerprint_of
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.settled import Inspection
 
 ROLES = Path(__file__).parents[3] / "roles"
@@ -14,6 +15,10 @@ _ONLY_LEAD_ON = ("block", "ansible.builtin.include_tasks", "ansible.builtin.impo
 
 def shipped(source):
     return (ROLES / source).read_text()
+
+
+def printed(text, mode=0o644):
+    return fingerprint_of(text.encode(), mode)
 
 
 def damaged(facts, damage):

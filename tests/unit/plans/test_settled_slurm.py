@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans import set
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.refusal import Refusal
 
 from tests.unit.plans.builders import decide, driver, logins, slurm_setup, slurm_state, unit, workload
-from tests.unit.plans.inspected import Coverage, damaged, shipped
+from tests.unit.plans.inspected import Coverage, damaged, printed, shipped
 from tests.unit.plans.test_settled_stack import SLURM, WISHES
 from tests.unit.plans.test_slurm import REPOSITORY
 from tests.unit.plans.test_slurm_member import OWN, SHARED, describe
@@ -20,6 +20,7 @@ ANSWER = {
     "revision": "7",
     "host_table": "192.0.2.10 head\n192.0.2.20 node-0",
     "retired": [],
+    "changed": False,
 }
 CLOUD_INIT = "/etc/cloud/templates/hosts.debian.tmpl"
 JOINED = {
@@ -27,12 +28,15 @@ JOINED = {
         "/etc/hosts": (
             f"127.0.0.1 localhost\n# BEGIN gpufleet.cluster\n{ANSWER['host_table']}\n# END gpufleet.cluster\n"
         ),
-        OPTIONS_FILE: (
+    },
+    "changed_at": {str(munge.KEY): 1.0},
+    "fingerprints": {
+        OPTIONS_FILE: printed(
             "# Managed by gpufleet.cluster\n"
             "# A slurmd that is older than this file is restarted. Settings that need that: 0123\n"
             'SLURMD_OPTIONS="--conf-server head:6817 -N node-0"\n'
         ),
-        slurm.DROP_IN: shipped("slurm/files/gpufleet.conf"),
+        slurm.DROP_IN: printed(shipped("slurm/files/gpufleet.conf")),
     },
     "slurm_setup": slurm_setup(fetched_conf={"is_ours": True, "cluster": "atlas", "revision": "7"}),
     "slurm_state": slurm_state("IDLE"),
@@ -101,7 +105,6 @@ def test_the_warnings_of_the_furnishing_are_kept():
     assert "AppArmor denies Enroot" in "".join(plan.notices)
 
 
-@pytest.mark.xfail(strict=True, reason="`arrive` shows `slurm.install` every package, not only slurm*")
 def test_a_slurmd_from_a_strangers_package_is_not_taken_over():
     with pytest.raises(Refusal, match="did not set up"):
         decide(
@@ -114,7 +117,7 @@ def test_a_slurmd_from_a_strangers_package_is_not_taken_over():
 
 def test_a_member_that_has_joined_does_not_join_again():
     assert not join().applies
-    assert not join({"texts": {OPTIONS_FILE: None}, "slurm_state": None}, **PRIMARY).applies
+    assert not join({"fingerprints": {OPTIONS_FILE: None}, "slurm_state": None}, **PRIMARY).applies
 
 
 @pytest.mark.parametrize(
@@ -122,8 +125,9 @@ def test_a_member_that_has_joined_does_not_join_again():
     [
         {"texts": {"/etc/hosts": "127.0.0.1 localhost\n"}},
         {"texts": {"/etc/hosts": None}},
-        {"texts": {OPTIONS_FILE: "edited"}},
-        {"texts": {slurm.DROP_IN: None}},
+        {"fingerprints": {OPTIONS_FILE: printed("edited")}},
+        {"changed_at": {str(munge.KEY): None}},  # munged still has it in memory
+        {"fingerprints": {slurm.DROP_IN: None}},
         {"units": {"munge": unit(stale=True)}},
         {"units": {"slurmd": unit(stale=True)}},
         {"units": {"slurmd": unit(enabled=False)}},
@@ -144,6 +148,7 @@ def test_one_damage_makes_it_join(damage):
         {"answer": {"conf_servers": "head:6817,spare:6817"}},
         {"answer": {"restart_digest": "4567"}},
         {"answer": {"revision": "8"}},
+        {"answer": {"changed": True}},  # as by a new munge key
         {"answer": {"retired": ["node-0"]}},
         {"hosts_files": ["/etc/hosts", CLOUD_INIT]},
         {"parts": ["slurmctld", "slurmd"]},  # a backup controller
@@ -161,12 +166,6 @@ def test_a_primary_controller_starts_its_own_daemons():
 def test_a_drain_is_still_reported():
     plan = join({"slurm_state": slurm_state("IDLE+DRAIN", "bad fan")})
     assert (plan.applies, plan.notices) == (False, ["Slurm gives this node no jobs: IDLE+DRAIN (bad fan)."])
-
-
-@pytest.mark.xfail(strict=True, reason="munged keeps its key in memory, and nothing looks for the file")
-def test_the_look_can_tell_that_the_munge_key_is_gone():
-    observes = settled_slurm.join.observes
-    assert str(munge.KEY) in (*observes.get("digests", ()), *observes.get("changed_at", ()))
 
 
 # A task belongs here only if it does nothing for a settled member. Any other needs a line in `settled_slurm`.

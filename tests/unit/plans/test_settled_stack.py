@@ -1,4 +1,3 @@
-import hashlib
 import json
 import subprocess
 import sys
@@ -8,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._containers import docker
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import facts as node_facts
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.files import fingerprint, fingerprint_of
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans import (
     container_toolkit,
     cuda,
@@ -33,7 +33,7 @@ from tests.unit.plans.builders import (
     unit,
     workload,
 )
-from tests.unit.plans.inspected import ROLES, Coverage, damaged, shipped
+from tests.unit.plans.inspected import ROLES, Coverage, damaged, printed, shipped
 from tests.unit.plans.installed import OLD
 from tests.unit.plans.partitioned import gpu, showing
 
@@ -66,6 +66,7 @@ PROGRAMS = ["nvidia-smi", "nvidia-persistenced", "dockerd", "slurmd"]
 CUDA_PROFILE = shipped("cuda/templates/gpufleet-cuda.sh.j2").replace(
     "{{ _cuda_plan.home }}", "/usr/local/cuda-13.0"
 )
+HEALTH_CHECK = node_program.archive(node_health.MODULE)
 CDI_DROP_IN = "# Managed by gpufleet.cluster\n[Unit]\nAfter=nvidia-persistenced.service\n"
 
 
@@ -92,19 +93,22 @@ def converged():
         "package_files": pins,
         "programs": PROGRAMS,
         "texts": {
-            driver_start.BLACKLIST: shipped("nvidia_driver/files/gpufleet-nouveau.conf"),
-            driver_start.PERSISTENCED_DROP_IN: shipped("nvidia_driver/files/gpufleet.conf"),
             **decide(gpu_settings.converge, settings, **card()).files,
             **{path: source.read_text() for path, source in gpu_settings_unit.PROGRAM.items()},
             cuda.PROFILE: CUDA_PROFILE,
-            container_toolkit.DROP_IN: CDI_DROP_IN,
             **decide(fabric_manager.install, WISHES["fabric_manager"], **stack).files,
             **watch.files,
         },
         "changed_at": dict.fromkeys(
             (*watch.folders, driver_start.BLACKLIST, gpu_settings_unit.UNIT_FILE, "/etc/cdi/nvidia.yaml"), 1.0
         ),
-        "digests": {node_health.PROGRAM: hashlib.sha256(node_program.archive("_health.watch")).hexdigest()},
+        "fingerprints": {
+            driver_start.BLACKLIST: printed(shipped("nvidia_driver/files/gpufleet-nouveau.conf")),
+            driver_start.PERSISTENCED_DROP_IN: printed(shipped("nvidia_driver/files/gpufleet.conf")),
+            cuda.PROFILE: printed(CUDA_PROFILE),
+            container_toolkit.DROP_IN: printed(CDI_DROP_IN),
+            node_health.PROGRAM: fingerprint_of(HEALTH_CHECK),
+        },
         "current_baselines": list(settled_stack.survey.observes["current_baselines"]),
     }
 
@@ -139,8 +143,8 @@ def test_a_node_without_gpus_needs_no_file_and_no_baseline():
     [
         ("nvidia_driver", {"held_packages": without("nvidia-driver-cuda", installed.packages())}),
         ("nvidia_driver", {"programs": [*PROGRAMS, "nvidia-uninstall"]}),
-        ("nvidia_driver", {"texts": {driver_start.BLACKLIST: None}}),
-        ("nvidia_driver", {"texts": {driver_start.PERSISTENCED_DROP_IN: "edited"}}),
+        ("nvidia_driver", {"fingerprints": {driver_start.BLACKLIST: None}}),
+        ("nvidia_driver", {"fingerprints": {driver_start.PERSISTENCED_DROP_IN: printed("edited")}}),
         ("nvidia_driver", {"driver": driver(None, OLD)}),
         ("nvidia_driver", {"driver": driver("580.65.06", OLD)}),
         ("nvidia_driver", {"driver": driver(OLD, None), "boot": boot(kernel(module=OLD))}),
@@ -149,9 +153,9 @@ def test_a_node_without_gpus_needs_no_file_and_no_baseline():
         ("nvidia_driver", card(watts=500)),
         ("nvidia_driver", {"units": {gpu_settings_unit.UNIT: unit(enabled=False)}}),
         ("cuda", {"held_packages": without("cuda-toolkit-13-0", installed.packages())}),
-        ("cuda", {"texts": {cuda.PROFILE: CUDA_PROFILE + "edited"}}),
+        ("cuda", {"fingerprints": {cuda.PROFILE: printed(CUDA_PROFILE.replace("\n", "\r\n"))}}),
         ("container_toolkit", {"held_packages": without("libnvidia-container1", installed.packages())}),
-        ("container_toolkit", {"texts": {container_toolkit.DROP_IN: None}}),
+        ("container_toolkit", {"fingerprints": {container_toolkit.DROP_IN: None}}),
         ("container_toolkit", {"packages": {"docker.io": "20.10.24-1"}}),
         ("container_toolkit", {"unedited_runtimes": ["docker"]}),
         ("container_toolkit", {"units": {"docker": unit(stale=True)}}),
@@ -160,7 +164,8 @@ def test_a_node_without_gpus_needs_no_file_and_no_baseline():
         ("fabric_manager", {"units": {"nvidia-fabricmanager": unit(active=False)}}),
         ("fabric_manager", card(fabric_state="In Progress")),
         ("fabric_manager", {"switches": 0, **card(fabric_state="In Progress")}),
-        ("node_health", {"digests": {node_health.PROGRAM: "of another release"}}),
+        ("node_health", {"fingerprints": {node_health.PROGRAM: printed("of another release")}}),
+        ("node_health", {"fingerprints": {node_health.PROGRAM: fingerprint_of(HEALTH_CHECK, 0o666)}}),
         ("node_health", {"texts": {"/etc/slurm/health.d/gpufleet": None}}),
         ("node_health", {"units": {node_health.TIMER: unit(active=False)}}),
     ],
@@ -219,7 +224,7 @@ def test_a_runtime_that_the_role_is_to_leave_alone_needs_no_edit():
     ],
 )
 def test_a_role_that_does_not_run_unsettles_no_other(choice, settled):
-    assert survey({"texts": {cuda.PROFILE: None}}, **choice).settled == settled
+    assert survey({"fingerprints": {cuda.PROFILE: None}}, **choice).settled == settled
 
 
 def test_a_settled_role_keeps_its_warnings_and_one_that_runs_gives_its_own():
@@ -231,12 +236,13 @@ def test_a_settled_role_keeps_its_warnings_and_one_that_runs_gives_its_own():
     assert not warns({"current_baselines": without("container_toolkit", converged()["current_baselines"])})
 
 
-@pytest.mark.xfail(strict=True, reason="neither the inspection nor the baseline has the program's mode")
-def test_the_look_can_tell_that_anybody_may_write_the_health_check():
-    assert node_health.PROGRAM in settled_stack.survey.observes.get("modes", ())
+@pytest.mark.parametrize(("loaded", "status"), [(None, "absent"), (OLD, "ok")])
+def test_the_survey_leaves_a_module_unloaded(loaded, status, monkeypatch):
+    monkeypatch.setattr(node_facts.driver, "observe", lambda: driver(loaded, OLD))
+    monkeypatch.setattr(node_facts.smi, "query", lambda: {"status": "ok"})
+    assert node_facts.gather("node", {"smi": settled_stack.survey.observes["smi"]})["smi"]["status"] == status
 
 
-@pytest.mark.xfail(strict=True, raises=IsADirectoryError, reason="only NodeError is caught")
 def test_a_runtimes_unreadable_settings_do_not_fail_the_survey(monkeypatch, tmp_path):
     edit = docker.edit
     monkeypatch.setattr(docker, "edit", lambda: edit(tmp_path))
@@ -268,7 +274,10 @@ def test_an_inspection_renders_every_template_as_ansible_does(tmp_path):
         path for role in ORDER for path in (ROLES / role).glob("templates/*")
     }
     tasks = [
-        {"template": {"src": str(ROLES / source), "dest": str(tmp_path / str(index))}, "vars": variables}
+        {
+            "template": {"src": str(ROLES / source), "dest": f"{tmp_path}/{index}", "mode": "0644"},
+            "vars": variables,
+        }
         for index, (source, variables) in enumerate(cases)
     ]
     playbook = tmp_path / "render.yml"
@@ -277,7 +286,7 @@ def test_an_inspection_renders_every_template_as_ansible_does(tmp_path):
     subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True, cwd=tmp_path)
 
     for index, (source, variables) in enumerate(cases):
-        node = SimpleNamespace(facts={"texts": {"file": (tmp_path / str(index)).read_text()}})
+        node = SimpleNamespace(facts={"fingerprints": {"file": fingerprint(tmp_path / str(index))}})
         Inspection(node).template(source, "file", inventory_hostname="localhost", **variables)
 
 
@@ -296,7 +305,7 @@ EXPLAINED = {
         "Add the NVIDIA runtime",  # `unedited_runtimes`
     },
     "fabric_manager": set(),
-    "node_health": {"Pack the health check", "Install the health check"},  # `digests`
+    "node_health": {"Pack the health check", "Install the health check"},  # `look.file`
 }
 
 

@@ -19,6 +19,10 @@ def removed(path):
     return f"rm {path}", f"test -s {path}"
 
 
+def opened(path):
+    return f"chmod 666 {path}", f"test $(stat -c %a {path}) = 644"
+
+
 def purged(package):
     return f"dpkg --purge --force-all {package}", f"dpkg -s {package}"
 
@@ -41,10 +45,7 @@ ROUNDS = [
         "lab-controller": edited("/etc/slurm/slurm.conf"),
     },
     {
-        "lab-h100-0": (
-            "chmod 600 /etc/profile.d/gpufleet-cuda.sh",
-            "find /etc/profile.d/gpufleet* -perm 644 | grep .",
-        ),
+        "lab-h100-0": opened("/etc/profile.d/gpufleet-cuda.sh"),
         "lab-h100-1": disabled("nvidia-fabricmanager"),
         "lab-l4-0": edited(f"{UNITS}/nvidia-cdi-refresh.service.d/gpufleet.conf"),
         "lab-login": ("sed -i /lab-l4-0/d /etc/hosts", "grep -q lab-l4-0 /etc/hosts"),
@@ -66,6 +67,10 @@ ROUNDS = [
         "lab-l4-0": removed("/var/lib/gpufleet/baseline.json"),
         "lab-login": edited(f"{UNITS}/slurmd.service.d/gpufleet.conf"),
         "lab-controller": disabled("munge"),
+    },
+    {
+        "lab-h100-0": removed("/etc/munge/munge.key"),
+        "lab-h100-1": opened("/usr/local/lib/gpufleet/health.pyz"),
     },
 ]
 
