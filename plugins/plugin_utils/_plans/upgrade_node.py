@@ -99,9 +99,7 @@ def check_versions(node: Node, *, versions: Stack) -> Plan:
     return Plan()
 
 
-@observing(
-    **together(stack.installed, maintenance=True, workload=True, units={"slurmd": [], "kubelet": []})
-)
+@observing(**together(stack.installed, maintenance=True, workload=True, units={"slurmd": [], "kubelet": []}))
 def verify(node: Node, *, versions: Stack) -> Plan:
     """It also observes `health`. A fault that the node had before is not the upgrade's."""
     check_versions.decide(node, versions=versions)
