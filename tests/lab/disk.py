@@ -54,6 +54,8 @@ def _as_a_cloud_would(node: Node, root: Path) -> None:
         "etc/hosts": f"127.0.0.1 localhost\n127.0.1.1 {hostname}",
         "etc/machine-id": uuid.uuid4().hex,
         "etc/resolv.conf": "",
+        # As on Ubuntu 24.04: after any apt run, it restarts services without asking.
+        "etc/needrestart/conf.d/cloud.conf": "$nrconf{restart} = 'a';",
         "etc/ssh/sshd_config.d/lab.conf": "AuthorizedKeysFile /etc/ssh/authorized_keys",
         "etc/ssh/authorized_keys": ssh_key().with_suffix(".pub").read_text(),
         "etc/sudoers.d/admin": "admin ALL=(ALL) NOPASSWD: ALL",

@@ -7,7 +7,10 @@ from pathlib import Path
 from . import bootstrap
 from .host import ISOLATED, cached, run, say
 
-_INSTALLED = "systemd,systemd-sysv,dbus,openssh-server,python3,python3-apt,sudo,iproute2,procps,kmod"
+_INSTALLED = (
+    "systemd,systemd-sysv,dbus,openssh-server,python3,python3-apt,sudo,iproute2,procps,kmod,"
+    "libpam-systemd,needrestart"
+)
 _MIRRORED = (
     "munge slurmctld slurmd slurmdbd slurm-client libpam-slurm-adopt mariadb-server logrotate "
     "busybox-static containerd docker.io podman runc iptables conntrack "
