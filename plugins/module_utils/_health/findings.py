@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal, TypedDict
 
 Severity = Literal["info", "warning", "critical"]
@@ -10,6 +11,10 @@ Verdict = Literal["healthy", "degraded", "unhealthy", "unknown"]
 Outcome = Literal["passed", "failed", "unknown", "not_applicable"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")  # the mildest first
+
+# These can be a false alarm on every node at once: from a wrong count of GPUs or of links, a slow file
+# server, or one job's kernel that runs into the context switch timeout.
+_IN_DOUBT = re.compile(r"gpu_count expected|nvlink .*|mounts silent:.*|xid 109")
 
 
 class Finding(TypedDict):
@@ -65,3 +70,9 @@ def faults(health: Health) -> list[Finding]:
     return [
         each for each in health["findings"] if each["severity"] == "critical" or each["check"] == "nvidia_smi"
     ]
+
+
+def fails_jobs(found: Finding) -> bool:
+    """Whether jobs are known to fail by it, so that no cap or budget may keep its node in service."""
+    identity = f"{found['check']} {found['subject']}"
+    return found["severity"] == "critical" and not _IN_DOUBT.fullmatch(identity)
