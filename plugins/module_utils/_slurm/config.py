@@ -11,7 +11,7 @@ from .._gpu.mig import capability_file
 from .._node.commands import NodeError
 from .._node.files import HEADER
 from . import hostlist, releases, settings, topology
-from .record import Node, Record, backups
+from .record import Node, Record, backups, oldest_release
 
 EVERY_NODE = "all"
 
@@ -47,8 +47,7 @@ def render(record: Record) -> dict[str, str]:
 
 def restart_digest(record: Record) -> str:
     """It changes with whatever the daemons take up only by a restart."""
-    versions = {host["version"] for host in (*record["controllers"].values(), *record["nodes"].values())}
-    oldest = min(map(releases.parse, versions))
+    oldest = oldest_release(record)
     lines = [*_controller_lines(record), *settings.read_once(record, oldest)]
     if oldest < releases.RELOADS_NODES:
         nodes, kinds = record["nodes"], _alike(record["nodes"])

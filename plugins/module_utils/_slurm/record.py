@@ -12,6 +12,7 @@ from typing import TypedDict
 
 from .._node.commands import NodeError
 from .._node.files import read
+from . import releases
 from .node import Hardware
 
 PATH = Path("/var/lib/gpufleet/slurm-cluster.json")
@@ -120,3 +121,9 @@ def primary(record: Record) -> Host:
 
 def backups(record: Record) -> list[str]:
     return sorted(set(record["controllers"]) - {record["primary"]})
+
+
+def oldest_release(record: Record) -> releases.Release:
+    """Every member reads the same slurm.conf, and stops at a word that it does not know."""
+    hosts = (*record["controllers"].values(), *record["nodes"].values())
+    return min(map(releases.parse, {host["version"] for host in hosts}))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from . import releases, topology
-from .record import Record, backups, primary
+from .record import Record, backups, oldest_release, primary
 
 Keys = dict[str, tuple[str, str]]  # each key as written and its value, by lower-case key
 
@@ -35,6 +35,10 @@ DEFAULTS = {
     "MpiDefault": "none",
     "Prolog": PROLOG,
     "Epilog": EPILOG,
+    # Without it a hook that hangs holds its node for ever. It leaves room for a long run of DCGM.
+    "PrologEpilogTimeout": "1800",
+    # A slurmd that registers this long into a prolog loses the job. A longer time would hide a reboot.
+    "BatchStartTimeout": "120",
     "HealthCheckProgram": HEALTH,
     "HealthCheckInterval": "300",
     # Spread over the interval, so that the nodes of one job are not all held up at once.
@@ -44,6 +48,9 @@ DEFAULTS = {
     # Else a job inherits the login shell's small limit on locked memory, which RDMA needs.
     "PropagateResourceLimitsExcept": "MEMLOCK",
 }
+
+# No script starts until the prolog has passed on all of its job's nodes. Each with the release that has it.
+_PROLOG_FLAGS = {"Alloc": releases.OLDEST, "DeferBatch": (22, 5), "ForceRequeueOnFail": (23, 2)}
 
 # Slurm loses or kills its jobs when one of these changes under them.
 _FATAL_TO_JOBS = (
@@ -79,11 +86,16 @@ def overlay(defaults: Mapping[str, str], given: Mapping[str, str | None]) -> Key
 def keys(record: Record) -> Keys:
     wished, nodes = record["settings"], record["nodes"].values()
     defaults = dict(DEFAULTS)
-    needed = {"SlurmctldParameters": ["enable_configless"]}
+    needed = {
+        "SlurmctldParameters": ["enable_configless"],
+        # A job that a broken node turns away waits for another node, not for an administrator.
+        "SchedulerParameters": ["nohold_on_prolog_fail"],
+        "PrologFlags": [flag for flag, since in _PROLOG_FLAGS.items() if oldest_release(record) >= since],
+    }
     if plugin := topology.plugin(record):
         defaults["TopologyPlugin"] = plugin
     if any(node["adopts_ssh"] for node in nodes):
-        needed["PrologFlags"] = ["Contain"]
+        needed["PrologFlags"].append("Contain")
     if wished["database"]:
         defaults["AccountingStorageType"] = "accounting_storage/slurmdbd"
         defaults["AccountingStorageHost"] = primary(record)["address"]

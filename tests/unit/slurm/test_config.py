@@ -174,8 +174,19 @@ def test_cgroup_conf_takes_the_users_keys():
 def test_what_a_feature_needs_is_added_to_the_users_list():
     keys = {"PrologFlags": "X11,contain", "AccountingStorageTRES": "license/x"}
     found = lines(merged(head(config=keys, database="db"), member("a", gpus=["l4"], adopts_ssh=True)))
-    assert {"PrologFlags=contain,X11", "AccountingStorageTRES=gres/gpu,gres/gpu:l4,license/x"} < set(found)
+    assert "PrologFlags=Alloc,DeferBatch,ForceRequeueOnFail,contain,X11" in found
+    assert "AccountingStorageTRES=gres/gpu,gres/gpu:l4,license/x" in found
     assert not [line for line in found if "Enforce" in line]
+
+
+@pytest.mark.parametrize(
+    ("oldest", "flags"),
+    [("21.08", "Alloc"), ("22.05", "Alloc,DeferBatch"), ("23.02", "Alloc,DeferBatch,ForceRequeueOnFail")],
+)
+def test_a_failed_prolog_requeues_the_job_as_far_as_the_oldest_member_can(oldest, flags):
+    controller = head(version="23.02", config={"schedulerparameters": "bf_continue"})
+    found = lines(merged(controller, member("a", version=oldest)))
+    assert {f"PrologFlags={flags}", "SchedulerParameters=nohold_on_prolog_fail,bf_continue"} < set(found)
 
 
 def test_the_primary_controller_stands_first():
