@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 from collections import Counter
 
 from .record import Host, Record
+
+_BEGIN, _END = "# BEGIN gpufleet.cluster", "# END gpufleet.cluster"
+_OWN = "gpufleet.cluster: not on loopback, since peers connect to this name"
+_IN_TEMPLATES = re.compile(r"\{\{\s*(fqdn|hostname)\s*\}\}")  # cloud-init's
 
 
 def host_table(record: Record) -> str:
@@ -20,6 +25,36 @@ def host_table(record: Record) -> str:
         if _is_ip_address(address) and (names := [alias for alias in aliases if not _is_ip_address(alias)]):
             lines.append(" ".join([address, *names]))
     return "\n".join(lines)
+
+
+def hosts_file(text: str, table: str, name: str, host: Host | None) -> str:
+    """/etc/hosts, or cloud-init's template for it, with the table and this node's names at its address."""
+    block = f"{_BEGIN}\n{table}\n{_END}\n"
+    if host and _is_ip_address(host["address"]):
+        text = "".join(_off_loopback(line, name, host) for line in text.splitlines(keepends=True))
+    text, count = re.subn(rf"(?ms)^{_BEGIN}$.*?^{_END}$\n?", lambda _: block, text, count=1)
+    if count:
+        return text
+    return text + ("\n" if text and not text.endswith("\n") else "") + block
+
+
+def _off_loopback(line: str, name: str, host: Host) -> str:
+    """A resolver returns every line that has a name, so it does not help to put a better one first."""
+    entry, _, comment = line.partition("#")
+    address, *aliases = _IN_TEMPLATES.sub(r"{{\1}}", entry).split() or [""]
+    is_moved = comment.strip() == _OWN
+    if address == host["address"] or not (is_moved or address == "::1" or address.startswith("127.")):
+        return line
+    short = {name.lower(), host["hostname"].lower(), "{{fqdn}}", "{{hostname}}"} - {"localhost"}
+    own = [alias for alias in aliases if short & {alias.lower(), alias.lower().partition(".")[0]}]
+    moved = f"{host['address']} {' '.join(own)} # {_OWN}\n" if own else ""
+    if is_moved:
+        # Any other name is that of the machine which this one was copied from.
+        return moved
+    if not own:
+        return line
+    others = [alias for alias in aliases if alias not in own]
+    return (f"{address} {' '.join(others)}\n" if others else "") + moved
 
 
 def _is_ip_address(text: str) -> bool:

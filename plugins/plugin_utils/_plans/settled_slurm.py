@@ -4,21 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
-from ...module_utils._slurm import munge
+from ...module_utils._slurm import munge, names, record
 from ...module_utils._slurm.node import OPTIONS_FILE
 from . import slurm, slurm_host, slurm_member
 from .node import Node, Plan, observing, together
 from .settled import Inspection, Unsettled, scopes_of
 
-_MARKER = "# {} gpufleet.cluster"
-
 
 @dataclass(kw_only=True)
 class Arrival(slurm.SlurmInstallation):
     member: slurm_member.Membership | None = None  # where nothing has to be installed first
+
+
+@dataclass(kw_only=True)
+class Joining(Plan):
+    hosts_files: dict[str, str] = field(default_factory=dict)  # text by path, only those that differ
 
 
 @observing(**together(slurm.install, slurm_host.furnish, slurm_member.describe))
@@ -52,18 +55,24 @@ def join(
     is_primary: bool,
     runs_slurmd: bool,
     hosts_files: Sequence[str],
+    application: record.Application,
     answer: Mapping[str, Any],
-) -> Plan:
+) -> Joining:
     """It `applies` unless the member already has all that follows from the controller's `answer`."""
-    look = Inspection(node)
+    look, texts = Inspection(node), node.facts["texts"]
+    host = application["node"] or application["controller"]
+    wanted = {
+        path: names.hosts_file(texts[path] or "", answer["host_table"], node.name, host)
+        for path in hosts_files
+    }
+    outdated = {path: text for path, text in wanted.items() if text != texts[path]}
     try:
+        look.require(not outdated)
         look.require(not answer["changed"] and node.name not in answer["retired"])
         # A backup controller takes a copy of the files.
         look.require(is_primary or "slurmctld" not in parts)
         # No digest of the key leaves a node. It is right if munged has it and the controller answers slurmd.
         look.require(is_primary or (runs_slurmd and node.facts["changed_at"][str(munge.KEY)]))
-        block = "\n".join((_MARKER.format("BEGIN"), answer["host_table"], _MARKER.format("END")))
-        look.require(all(block in (node.facts["texts"][path] or "") for path in hosts_files))
         look.plan(slurm.start, parts=parts, runs_slurmd=runs_slurmd, revision=str(answer["revision"]))
         if runs_slurmd:
             variables = {"_slurm_cluster": answer, "inventory_hostname": node.name}
@@ -72,5 +81,5 @@ def join(
             look.plan(slurm.verify)
         look.baseline("slurm")
     except Unsettled:
-        return Plan()
-    return Plan(applies=False, notices=look.notices)
+        return Joining(hosts_files=outdated)
+    return Joining(applies=False, notices=look.notices)

@@ -36,6 +36,7 @@
     is_primary: "{{ _slurm_plan.is_primary }}"
     runs_slurmd: "{{ _slurm_member.runs_slurmd }}"
     hosts_files: "{{ _slurm_member.hosts_files }}"
+    application: "{{ _slurm_member.application }}"
     answer: "{{ _slurm_cluster }}"
   register: _slurm_joining
 

@@ -12,11 +12,14 @@
   when: not _slurm_plan.is_primary and _slurm_cluster.has_munge_key
 
 - name: Make the members' names resolve without DNS
-  ansible.builtin.blockinfile:
-    path: "{{ item }}"
-    marker: "# {mark} gpufleet.cluster"
-    block: "{{ _slurm_cluster.host_table }}"
-  loop: "{{ _slurm_member.hosts_files }}"
+  ansible.builtin.copy:
+    dest: "{{ item.key }}"
+    content: "{{ item.value }}"
+    mode: "0644"
+    follow: true
+  loop: "{{ _slurm_joining.hosts_files | dict2items }}"
+  loop_control:
+    label: "{{ item.key }}"
 
 - name: Stand by for the primary controller
   gpufleet.cluster._slurm_backup:

@@ -11,6 +11,7 @@ from tests.unit.plans.inspected import Coverage, damaged, printed, shipped
 from tests.unit.plans.test_settled_stack import SLURM, WISHES
 from tests.unit.plans.test_slurm import REPOSITORY
 from tests.unit.plans.test_slurm_member import OWN, SHARED, describe
+from tests.unit.slurm.members import member
 
 HOST = {"users": {}, "packages": [], "admin_groups": ["sudo"]}
 MEMBER = {"cluster": "Atlas", "address": "", "database": {}, "own": OWN, "shared": SHARED}
@@ -63,7 +64,7 @@ def arrive(damage=None, **given):
 
 def join(damage=None, **given):
     usual = {"parts": ["slurmd"], "is_primary": False, "runs_slurmd": True, "hosts_files": ["/etc/hosts"]}
-    wishes = damaged({**usual, "answer": ANSWER}, given)
+    wishes = damaged({**usual, "application": member("node-0"), "answer": ANSWER}, given)
     return decide(settled_slurm.join, wishes, **damaged(JOINED, damage or {}))
 
 
@@ -125,6 +126,7 @@ def test_a_member_that_has_joined_does_not_join_again():
     [
         {"texts": {"/etc/hosts": "127.0.0.1 localhost\n"}},
         {"texts": {"/etc/hosts": None}},
+        {"texts": {"/etc/hosts": "127.0.1.1 ip-20\n" + JOINED["texts"]["/etc/hosts"]}},
         {"fingerprints": {OPTIONS_FILE: printed("edited")}},
         {"changed_at": {str(munge.KEY): None}},  # munged still has it in memory
         {"fingerprints": {slurm.DROP_IN: None}},
