@@ -9,7 +9,9 @@ version_added: 0.1.0
 description:
   - Checks the GPUs, their driver, memory and links, the kernel log and the RDMA ports, and says what to do
     about each fault. It puts no load on the GPUs, so it can run beside jobs.
-  - Checks fit the hardware. A node without a GPU is healthy, unless O(expected_gpus) says that it has one.
+  - It also asks each mount of the role C(shared_storage), which starts an automount as any access does.
+  - Checks fit the hardware. A node without a GPU has only its mounts checked, unless O(expected_gpus) says
+    that it has one.
   - The task succeeds whatever the verdict. Use C(failed_when) to act on it.
 author: The gpufleet.cluster maintainers
 options:
@@ -28,7 +30,7 @@ options:
     elements: str
     default: []
     choices: [gpu_count, driver, nvidia_smi, fabric_manager, fabric, row_remap, retired_pages, ecc, xid, sxid,
-              recovery, nvlink, pcie, slowdown, sensors, rdma]
+              recovery, nvlink, pcie, slowdown, sensors, rdma, mounts]
 attributes:
   check_mode:
     description: Can run in check mode.

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from .._node.commands import NodeError
 from .._node.text import printable_line
-from . import fabric_checks, gpu_checks, nvlink, stack_checks, xids
+from . import fabric_checks, gpu_checks, mount_checks, nvlink, stack_checks, xids
 from .findings import Finding, GpuSummary, Health, Outcome, Verdict, rank
 from .judging import UNKNOWN, Check, Result
 from .observation import Observation, observe
@@ -29,9 +29,11 @@ _CHECKS: dict[str, Check] = {
     "slowdown": gpu_checks.slowdown,
     "sensors": gpu_checks.sensors,
     "rdma": fabric_checks.rdma,
+    "mounts": mount_checks.mounts,
 }
 CHECKS = tuple(_CHECKS)
 
+_WITHOUT_GPUS = ("mounts",)
 _LONGEST_MESSAGE = 240
 
 
@@ -47,14 +49,13 @@ def examine(
         raise NodeError(f"timeout is {timeout:g}. It must be more than 0 seconds.")
     if expected_gpus is not None and expected_gpus < 0:
         raise NodeError(f"expected_gpus is {expected_gpus}. It must be 0 or more.")
-    return judge(observe(expected_gpus, timeout), ignore)
+    return judge(observe(expected_gpus, timeout, with_mounts="mounts" not in ignore), ignore)
 
 
 def judge(seen: Observation, ignore: Collection[str] = ()) -> Health:
     applies = stack_checks.is_gpu_node(seen)
-    results = {
-        name: check(seen) if applies and name not in ignore else None for name, check in _CHECKS.items()
-    }
+    wanted = set(CHECKS if applies else _WITHOUT_GPUS) - set(ignore)
+    results = {name: check(seen) if name in wanted else None for name, check in _CHECKS.items()}
     findings = [_on_one_line(each) for result in results.values() for each in result or ()]
     findings.sort(key=lambda each: -rank(each["severity"]))
     # Ignoring nvidia-smi's failure does not make healthy what was never seen.

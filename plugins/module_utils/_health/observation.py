@@ -17,6 +17,8 @@ from .._gpu.catalog import MODELS_WITH_SWITCH_PORTS
 from .._node.commands import NodeError, Outcome, find, run
 from .._node.files import read
 from . import kernel_log, readings
+from .mounts import State as MountState
+from .mounts import states as mount_states
 from .readings import Reading
 
 FABRIC_MANAGER_UNIT = "nvidia-fabricmanager.service"
@@ -57,6 +59,7 @@ class Observation:
     log: kernel_log.Log | None = None
     resets: dict[str, float] = field(default_factory=dict)
     ports: list[Port] | None = None
+    mounts: dict[str, MountState] | None = field(default_factory=dict)
     is_root: bool = True
     is_confined: bool = False  # in a container or a job, which may be shown only some of the GPUs
 
@@ -93,7 +96,7 @@ class _Probe(Generic[_T]):
         return self._answer
 
 
-def observe(expected_gpus: int | None, timeout: float) -> Observation:
+def observe(expected_gpus: int | None, timeout: float, *, with_mounts: bool = True) -> Observation:
     deadline = time.monotonic() + timeout
 
     def left() -> float:
@@ -101,10 +104,12 @@ def observe(expected_gpus: int | None, timeout: float) -> Observation:
         return max(deadline - min(timeout / 10, 0.5) - time.monotonic(), 0)
 
     seen = Observation(expected_gpus, is_root=os.geteuid() == 0, is_confined=_is_confined())
+    mounts = _Probe(lambda: mount_states(timeout * 2 / 3) if with_mounts else {})
     has_smi = bool(find("nvidia-smi"))
     asking = _Probe(lambda: _ask_smi(left)) if has_smi else None
     seen.bus = _Probe(pci.scan).answer(deadline - timeout / 2)
     if not (has_smi or seen.on_bus or expected_gpus):
+        seen.mounts = mounts.answer(deadline)
         return seen
 
     driver, ports = _Probe(kernel_module.observe), _Probe(rdma_ports)
@@ -123,6 +128,7 @@ def observe(expected_gpus: int | None, timeout: float) -> Observation:
     seen.passed_through = [
         each for each in addresses if "vfio" in (_DEVICES / each / "driver").resolve().name
     ]
+    seen.mounts = mounts.answer(deadline)
     return seen
 
 

@@ -47,6 +47,10 @@
     name: "{{ item }}"
     state: stopped
   loop: "{{ _shared_storage_plan.unmount }}"
+  # A health check that waits for a dead server keeps the mount busy for 20 seconds.
+  register: _shared_storage_unmount
+  until: _shared_storage_unmount is succeeded
+  retries: 5
 
 - name: Stop and disable its units
   ansible.builtin.systemd_service:

@@ -25,7 +25,7 @@ def test_a_healthy_board_passes_every_check_that_applies():
     health = checkup.judge(node(expected_gpus=8))
     assert (health["verdict"], health["findings"]) == ("healthy", [])
     others = {name: result for name, result in health["checks"].items() if result != "passed"}
-    assert others == {"retired_pages": "not_applicable", "rdma": "not_applicable"}
+    assert others == dict.fromkeys(("retired_pages", "rdma", "mounts"), "not_applicable")
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,9 @@ def test_nothing_applies_to_a_cpu_node(smi):
 
 
 def test_every_check_that_could_not_run_says_why():
-    health = checkup.judge(node(smi=HUNG, log=None, ports=None, driver=None, fabric_manager=None))
+    health = checkup.judge(
+        node(smi=HUNG, log=None, ports=None, driver=None, fabric_manager=None, mounts=None)
+    )
     assert set(health["checks"].values()) == {"unknown"}
     assert sorted(each["check"] for each in health["findings"]) == sorted(checkup.CHECKS)
 
