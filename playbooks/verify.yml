@@ -56,6 +56,6 @@
         msg: "{{ _verify_report.summary }}"
       run_once: true
 
-    - name: Fail the nodes that failed a check
+    - name: Fail the nodes that are not proven
       gpufleet.cluster._verify:
         step: verdict

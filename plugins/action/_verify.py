@@ -9,6 +9,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..module_utils._acceptance.results import brief, result
 from ..plugin_utils._acceptance import fleet, settings
 from ..plugin_utils._fleet_action import FleetAction
+from ..plugin_utils._plans.fleet import is_any_sliced
 from ..plugin_utils._plans.variables import is_on
 from ..plugin_utils._resolver.refusal import Refusal
 
@@ -68,20 +69,28 @@ class ActionModule(FleetAction):
         return {"verdicts": answer["verdicts"]}
 
     def report(self) -> dict[str, Any]:
-        results = {host: list(own["checks"]) for host, own in self._registered("_verify_node").items()}
+        results = {
+            host: [each.copy() for each in own["checks"]]
+            for host, own in self._registered("_verify_node").items()
+        }
         for host in set(self._variables["ansible_play_hosts_all"]) - set(results):
             results[host] = [result(fleet.CONNECTION, "failed", "it failed before its checks; see above")]
         for own in self._registered("_verify_pairs").values():
             for host, verdict in own["verdicts"].items():
-                results[host].append(verdict)
+                results[host].append(verdict.copy())
+        nodes = self._inventory.members("slurm_compute") & self._inventory.members("gpu")
+        if not is_any_sliced(self._hosts, nodes):  # A slice does not show who else there is.
+            for host in fleet.without_peers({host: self._hosts[host] for host in nodes}):
+                for each in results.get(host, ()):
+                    if (each["check"], each["status"]) == ("nccl", "not_run"):
+                        each.update(result("nccl", "not_applicable", "its cluster has no other node like it"))
         return fleet.report(results)
 
     def verdict(self) -> dict[str, Any]:
         report = self._variables["_verify_report"]
-        if checks := report["failures"].get(self._name):
-            raise Refusal(f"Failed: {', '.join(checks)}. The summary has the cause.")
-        if not report["failures"] and not report["stats"]["verify_passed"]:
-            raise Refusal("No check could run, so nothing is verified.")
+        asked = settings.read(self._setting).checks
+        if objection := fleet.objection(report, self._name, asked, check_mode=bool(self._task.check_mode)):
+            raise Refusal(objection)
         return {}
 
     @property

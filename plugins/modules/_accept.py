@@ -93,7 +93,7 @@ def main() -> None:
         results = {check: result(check, "not_run", "this is check mode") for check in checks} | results
     else:
         node.run()
-        results.setdefault("slurm", result("slurm", "not_run", "it is not a compute node of Slurm"))
+        results.setdefault("slurm", result("slurm", "not_applicable", "it is not a compute node of Slurm"))
         partner = node.as_a_partner(program) if "nccl" in checks else None
     module.exit_json(
         changed=False, results=[results[check] for check in checks if check in results], partner=partner

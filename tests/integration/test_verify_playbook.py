@@ -45,4 +45,4 @@ def test_unreachable_nodes_are_reported_to_awx_though_no_host_is_left(verify):
     output = verify("n1\nn2\nn3 verify_timeout=soon")
     assert "FAILED connection on n[1-2] - unreachable" in output
     stats = output.partition("CUSTOM STATS")[2]
-    assert "verify_failed_nodes: - n1 - n2 - n3 verify_passed: false" in stats
+    assert "verify_failed_nodes: - n1 - n2 - n3 verify_outcome: failed verify_passed: false" in stats

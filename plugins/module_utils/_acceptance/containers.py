@@ -13,7 +13,7 @@ from pathlib import Path
 from .._node.commands import find, run
 from .._node.text import counted
 from . import programs
-from .results import Failed, NotRun
+from .results import Failed, NotApplicable, NotRun
 
 PULL_SECONDS = 600
 
@@ -43,9 +43,11 @@ def find_runtimes() -> list[str]:
     }
     runtimes = [name for name, is_there in present.items() if is_there]
     if not runtimes:
-        raise NotRun("no container runtime is installed")
+        raise NotApplicable("no container runtime is installed")
     if not find("nvidia-ctk"):
-        raise NotRun("NVIDIA's container toolkit is not installed")
+        raise NotRun(
+            "NVIDIA's container toolkit is not installed. Run site with container_toolkit_enabled=true"
+        )
     return runtimes
 
 

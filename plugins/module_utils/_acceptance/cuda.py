@@ -38,7 +38,7 @@ def find_nvcc(profile: Path = _PROFILE, local: Path = Path("/usr/local")) -> str
     candidates = [str(home / "bin/nvcc") for home in homes]
     nvcc = next(filter(None, map(find, [*candidates, "nvcc"])), None)
     if nvcc is None:
-        raise NotRun("nvcc is not installed")
+        raise NotRun("nvcc is not installed. Run site with cuda_enabled=true")
     return nvcc
 
 

@@ -21,7 +21,7 @@ _NO_GPU = "4294967295"
 def find_dcgmi() -> str:
     if dcgmi := find("dcgmi"):
         return dcgmi
-    raise NotRun("dcgmi is not installed")
+    raise NotRun("dcgmi is not installed. Run site with monitoring_enabled=true, which brings DCGM")
 
 
 def check(dcgmi: str, level: int, through: Sequence[str]) -> str:

@@ -24,7 +24,10 @@ _FAILURE = re.compile(r"Test (?:NCCL|CUDA) failure \S+ '(.*)|(Invalid number of 
 def find_program(wished: str | None) -> str:
     if program := next(filter(None, map(find, [wished] if wished else _PLACES)), None):
         return program
-    raise NotRun(f"{wished or 'all_reduce_perf'} is not installed")
+    raise NotRun(
+        f"{wished or 'all_reduce_perf'} is not installed. Build NVIDIA's nccl-tests with MPI=1 in "
+        "/opt/nccl-tests, or name the program in verify_nccl_program"
+    )
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from .._node.commands import run
 from .._node.text import counted
 from .._node.workload import workload
 from . import containers, cuda, dcgm, jobs, nccl, programs, slurm_nodes
-from .results import Failed, NotRun, Result, result
+from .results import Failed, NotApplicable, NotRun, Result, result
 from .slurm_nodes import Drained, Offer
 
 # Not /tmp, which may be noexec, and of which Slurm can give a job its own.
@@ -62,13 +62,13 @@ class Acceptance:
         """What it must share with the other node of a pair. If it can be in none, the results say why."""
         with self._recording("nccl"):
             if not self.in_slurm:
-                raise NotRun("it is not a compute node of Slurm")
+                raise NotApplicable("it is not a compute node of Slurm")
+            if programs.is_mig(self.uuids):
+                raise NotApplicable("NCCL cannot use MIG devices")
             program = nccl.find_program(wished_program)
             if self.offer is None:
                 slurm = self.results["slurm"]
                 raise NotRun(slurm["detail"] if slurm["status"] == "not_run" else "a job alone fails on it")
-            if programs.is_mig(self.uuids):
-                raise NotRun("NCCL cannot use MIG devices")
             if "cuda" in self.results and self.results["cuda"]["status"] == "failed":
                 raise NotRun("CUDA alone fails on it")
             if not self.offer["gpus"]:
@@ -84,6 +84,8 @@ class Acceptance:
             yield
         except NotRun as reason:
             self.results[check] = result(check, "not_run", reason)
+        except NotApplicable as reason:
+            self.results[check] = result(check, "not_applicable", reason)
         except (Failed, OSError) as fault:
             self.results[check] = result(check, "failed", fault)
 

@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 
 from .._node.text import first_few, printable_line
 
-Status = Literal["passed", "failed", "not_run"]
+Status = Literal["passed", "failed", "not_run", "not_applicable"]
 
 NODE_CHECKS = ("health", "slurm", "cuda", "container", "dcgm")
 CHECKS = (*NODE_CHECKS, "nccl")
@@ -23,7 +23,11 @@ class Result(TypedDict):
 
 
 class NotRun(Exception):
-    """The check cannot run here, or not now. The text says why."""
+    """The check applies and cannot run, or not now, so the node is not proven. The text says why."""
+
+
+class NotApplicable(Exception):
+    """The node has nothing that the check could prove. The text says why."""
 
 
 class Failed(Exception):

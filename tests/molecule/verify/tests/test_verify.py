@@ -85,10 +85,8 @@ def undone(name, command, undoing):
         lab[name].check_output(undoing)
 
 
-def test_a_healthy_fleet_passes_and_what_did_not_run_is_listed():
+def test_a_healthy_fleet_passes_and_what_does_not_apply_is_listed():
     assert verify() == [
-        "NOT RUN slurm, nccl on solo - it is not a compute node of Slurm",
-        "NOT RUN container on edge0,gpu[1-3] - no container runtime is installed",
         "passed health on edge[0-1],gpu[0-3],solo - healthy",
         "passed slurm on edge[0-1] - a job asked for 1 GPU and saw as many",
         "passed slurm on gpu[0-3] - a job asked for 8 GPUs and saw as many",
@@ -101,10 +99,39 @@ def test_a_healthy_fleet_passes_and_what_did_not_run_is_listed():
         "passed dcgm on edge[0-1],gpu[0-3],solo - level 1: 1 test passed",
         "passed nccl on edge[0-1] - 362.5 GB/s, in the only pair: its nodes cannot be told apart or compared",
         "passed nccl on gpu[0-3] - pairs reach 362.5 GB/s",
+        "not applicable slurm, nccl on solo - it is not a compute node of Slurm",
+        "not applicable container on edge0,gpu[1-3] - no container runtime is installed",
     ]
     assert {name for name, in_a_job in loads() if not in_a_job} == {"solo"}
     assert lab["solo"].check_output("sh -c 'docker images -q; docker ps -aq; podman ps -aq'") == ""
     assert lab["solo"].check_output("find /var/lib -maxdepth 1 -name 'gpufleet-verify*'") == ""
+
+
+def test_without_dcgm_and_nccl_tests_it_passes_only_where_they_are_left_out():
+    programs = "dcgmi all_reduce_perf"
+    with undone(
+        "edge1", f"sh -c 'cd /usr/bin; mv {programs} /run'", f"sh -c 'cd /run; mv {programs} /usr/bin'"
+    ):
+        run = playbook.play("--limit=edge?", fails=True)
+        way_out = re.search(r"verify_checks=[\w,]+", run.failures["edge1"])[0]
+        assert (
+            "Proven: health, slurm, cuda, container." in playbook.play("--limit=edge?", f"-e{way_out}").text
+        )
+
+    assert "Not tested: dcgm, nccl." in run.failures["edge1"]
+    assert "Not tested: nccl." in run.failures["edge0"]  # It had no partner.
+    assert "monitoring_enabled=true" in run.text
+    assert "nccl-tests with MPI=1" in run.text
+
+
+def test_nccl_does_not_apply_to_the_only_node_of_its_kind(tmp_path):
+    hosts = yaml.safe_load(lab.inventory.read_text())
+    hosts["all"]["children"]["edge"]["hosts"]["edge1"]["fleet_gpu_model"] = "l4"
+    (tmp_path / "inventory.yml").write_text(yaml.safe_dump(hosts))
+    mixed = replace(playbook, inventory=tmp_path / "inventory.yml")
+
+    summary = verify("--limit=edge1", using=mixed, verify_checks="slurm,nccl")
+    assert summary[-1] == "not applicable nccl on edge1 - its cluster has no other node like it"
 
 
 def test_the_slow_node_is_named_and_two_nodes_cannot_be_told_apart():
@@ -163,7 +190,7 @@ def test_a_busy_node_is_left_alone_and_a_drained_one_is_checked_without_a_job():
         "scontrol update NodeName=gpu1 State=DRAIN Reason=fan",
         "scontrol update NodeName=gpu1 State=RESUME",
     ):
-        summary = verify(MAIN)
+        summary = verify(MAIN, fails=True)
         assert lab.states()["gpu1"] == "drained fan"
     job.check_alive()
     job.cancel()
@@ -195,7 +222,7 @@ def test_a_job_that_comes_meanwhile_waits_and_a_killed_check_gives_the_node_back
 def test_it_does_not_queue_behind_a_job_that_waits_for_the_node():
     job = lab.start_job("gpu0", options="--exclusive --time=1")
     lab.run("sbatch -o /dev/null --exclusive --nodes=2 -w gpu0,gpu1 --time=5 --wrap=true")
-    summary = verify("--limit=gpu1")
+    summary = verify("--limit=gpu1", fails=True)
     assert "gpufleet" not in lab.run("squeue --noheader --format=%j")
     job.cancel()
     wait_until(lambda: not lab.run("squeue --noheader"))
@@ -223,7 +250,7 @@ def test_an_image_of_the_users_is_run_and_one_that_is_missing_is_named():
 def test_gpus_in_use_outside_slurm_are_left_alone():
     holder = "python3 -c \"import os, time; os.open('/dev/nvidia0', os.O_PATH); time.sleep(600)\""
     with undone("solo", f"systemd-run --unit=training {holder}", "systemctl stop training"):
-        summary = verify("--limit=solo")
+        summary = verify("--limit=solo", fails=True)
 
     assert "NOT RUN cuda, container, dcgm on solo - its GPUs are used by python3" in summary
     assert loads() == set()
