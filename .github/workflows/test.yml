@@ -24,6 +24,7 @@ jobs:
           apt-get install --yes --no-install-recommends bzip2 ca-certificates curl git make python3-venv
       - uses: actions/checkout@v4
         with:
+          fetch-depth: 0 # The scenario released builds a cluster with an earlier commit.
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v3
         with:

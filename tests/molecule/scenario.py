@@ -47,6 +47,7 @@ class Run:
 class Scenario:
     inventory: Path
     playbook: Path
+    checkout: Path = REPOSITORY  # whose collection runs
 
     @classmethod
     def of(cls, test_file):
@@ -70,7 +71,7 @@ class Scenario:
         return self[name].run("runuser --login admin --command %s", command)
 
     def play(self, *options, fails=False, **variables):
-        """Run the playbook as a user would, from the root of the repository."""
+        """Run the playbook as a user would, from the root of the checkout."""
         with self._start(options, variables) as process:
             output, _ = process.communicate()
         assert (process.returncode != 0) == fails, output
@@ -100,7 +101,7 @@ class Scenario:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
         return subprocess.Popen(
             command,
-            cwd=REPOSITORY,
+            cwd=self.checkout,
             env={**inherited, "PYTHONUNBUFFERED": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
