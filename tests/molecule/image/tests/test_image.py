@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 from tests.lab.guest.hardware import PROFILE_FILE
 from tests.lab.host import REPOSITORY
 from tests.molecule.scenario import Scenario
@@ -17,6 +19,7 @@ def test_an_unknown_model_is_refused():
     assert run.changed == set()
 
 
+@pytest.mark.exercises("image")
 def test_the_image_has_the_stack_and_no_key():
     image.play(image_gpu_model="h100")
 
