@@ -12,6 +12,8 @@ MOLECULE := $(BIN)/molecule --base-config tests/molecule/config.yml
 SCENARIOS := $(patsubst tests/molecule/%/molecule.yml,%,$(wildcard $(MOLECULE_GLOB)))
 SLOW_SCENARIOS := $(patsubst tests/molecule/%/slow,%,$(wildcard tests/molecule/*/slow))
 HAS_MICROMAMBA := $(shell command -v micromamba)
+# Kubernetes, for optional_roles, comes through micromamba.
+QUICK_SCENARIOS := $(filter-out $(SLOW_SCENARIOS) $(if $(HAS_MICROMAMBA),,optional_roles),$(SCENARIOS))
 
 # The oldest and the newest ansible-core, the one Python that both support, and the oldest Python of a node.
 OTHER_CORES := 2.16 2.21
@@ -20,7 +22,7 @@ NODE_PYTHON := $(VENV)/python3.9
 CHECKERS := $(VENV)/checkers
 
 .PHONY: demo test images lint pytest ecosystem other-versions scenarios scenario test-slow test-core bench
-.PHONY: docs changelog example-state down clean
+.PHONY: pytest-slow docs changelog example-state down clean
 
 demo: $(VENV)/has-ansible
 	PYTHONPATH=collections $(BIN)/python -m tests.lab.demo
@@ -30,7 +32,7 @@ test: $(VENV)/has-tools
 	$(MAKE) --jobs=2 --output-sync=target images lint
 	$(MAKE) pytest
 	$(MAKE) --jobs=2 --output-sync=target scenarios ecosystem $(if $(HAS_MICROMAMBA),other-versions)
-	@$(if $(HAS_MICROMAMBA),,echo "SKIPPED without micromamba: ansible-core $(OTHER_CORES), and Python 3.9")
+	@$(if $(HAS_MICROMAMBA),,echo "SKIPPED without micromamba: ansible-core $(OTHER_CORES), Python 3.9, optional_roles")
 
 images: $(VENV)/has-ansible
 	$(BIN)/python -m tests.lab prepare
@@ -56,17 +58,20 @@ other-versions: $(CORE_PYTHON)/has-packages $(NODE_PYTHON)/has-packages $(OTHER_
 
 # One after the other, since a machine has one lab.
 scenarios: $(VENV)/has-tools
-	set -e; for name in $(filter-out $(SLOW_SCENARIOS),$(SCENARIOS)); do $(MAKE) scenario NAME=$$name; done
+	@tests/make-each $(MAKE) $(foreach name,$(QUICK_SCENARIOS),'scenario NAME=$(name)')
 
 scenario: $(VENV)/has-tools
 	$(if $(filter $(NAME),$(SCENARIOS)),,$(error Give NAME one of: $(SCENARIOS)))
 	$(MOLECULE) test --scenario-name $(NAME) </dev/null
 
 test-slow: $(VENV)/has-tools
+	@tests/make-each $(MAKE) pytest-slow \
+	    $(foreach name,$(SLOW_SCENARIOS),'scenario NAME=$(name)') \
+	    $(foreach name,$(filter slurm%,$(SCENARIOS)),'scenario NAME=$(name) LAB_IMAGE=debian12') \
+	    $(foreach core,$(OTHER_CORES),'test-core CORE=$(core)')
+
+pytest-slow: $(VENV)/has-tools
 	$(BIN)/pytest tests/slow
-	set -e; for name in $(SLOW_SCENARIOS); do $(MAKE) scenario NAME=$$name; done
-	set -e; for name in $(filter slurm%,$(SCENARIOS)); do LAB_IMAGE=debian12 $(MAKE) scenario NAME=$$name; done
-	set -e; for core in $(OTHER_CORES); do $(MAKE) test-core CORE=$$core; done
 
 test-core: CORE_VENV = $(VENV)/core-$(CORE)
 test-core: $(CORE_PYTHON)/has-python
