@@ -13,7 +13,7 @@ from ..plugin_utils._plans.node_program import archive
 
 
 class ActionModule(ActionBase):
-    """`module` names one in module_utils, as in `_health.watch`. Returns the archive's `path`."""
+    """`module` names one in module_utils, as in `_health.program`. Returns the archive's `path`."""
 
     _requires_connection = False
 

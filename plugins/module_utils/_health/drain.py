@@ -11,7 +11,7 @@ from .._node import maintenance
 from .._node.commands import NodeError, run
 from .._slurm import drains
 from .._slurm.node import State
-from .findings import Health
+from .findings import Health, fails_jobs
 
 Standing = Literal["free", "drained", "withheld", "held by others"]
 
@@ -45,6 +45,10 @@ def cap_of(limit: str, nodes: int) -> int:
     return max(1, nodes * share // 100) if share else 0
 
 
+def only_reports(limit: str) -> bool:
+    return cap_of(limit, nodes=1) == 0
+
+
 def settle(name: str, health: Health, limit: str) -> Standing | None:
     """Drain or resume the node as its health calls for. None: Slurm does not have it."""
     state = drains.observe([name]).get(name)
@@ -53,11 +57,13 @@ def settle(name: str, health: Health, limit: str) -> Standing | None:
     owner, reason = drains.owner_of(state), reason_for(health)
     if owner not in (None, _OWNER):
         return "held by others"
-    if reason and owner is None:
+    is_certain = any(map(fails_jobs, health["findings"])) and not only_reports(limit)
+    if reason and owner is None and not is_certain:
         return _drain_within(limit, name, reason)
     if reason:
         drains.drain(drains.to_drain({name: state}, _OWNER, reason))
-    elif may_resume(health, state) and not maintenance.PATH.exists():
+        return "drained"
+    if may_resume(health, state) and not maintenance.PATH.exists():
         drains.resume([name])
         return "free"
     return "drained" if owner else "free"

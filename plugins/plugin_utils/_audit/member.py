@@ -18,6 +18,7 @@ STATE_CHECKS = ("gone", "stopped", "machine_type", "undeclared", "unreachable")
 SLURM_CHECKS = ("slurm", "stranded", "not_in_state")
 NODE_CHECKS = (
     *HEALTH_CHECKS,
+    "drain_cap",
     *("baseline", "file", "service", "pin", "reboot", "old_daemon", "maintenance", "odd_one_out", "lock"),
 )
 

@@ -35,6 +35,7 @@ _BY_CHECK = {
     "fabric_manager version": "Run upgrade on it, which installs the one for its driver.",
     "mounts converge": "Run heal, which mounts it or says why not. For a missing client, run site.",
     "mounts": "Check the server and the network. If both are well, drain the node and reboot it.",
+    "drain_cap": "Drain it if its other findings are real. If not, mend their cause or ignore that check.",
     "maintenance": "Unless it is running, run that playbook again.",
     "lock": "Run upgrade on it, or bring the lock file up to date with `site --tags lock`.",
     **{f"odd_one_out {name}": _MOVE for name in COMPONENTS},

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._health.findings import Finding, GpuSummary, Verdict, finding
-from ...module_utils._health.watch import SETTINGS
+from ...module_utils._health.watch import SETTINGS, STATUS
 from ...module_utils._node import ledger, treatments
 from ...module_utils._node.baseline import Drift
 from ...module_utils._slurm.view import SlurmView
@@ -62,7 +62,7 @@ def ask(node: Node) -> Gossip:
         drift=True,
         maintenance=True,
         units={**_DAEMONS, "kubelet": []},
-        texts=[str(treatments.PATH), str(SETTINGS)],
+        texts=[str(treatments.PATH), str(SETTINGS), str(STATUS)],
         changed_at=[module_options.CHANGED_SINCE_LOAD, *reboots.OBSERVES["changed_at"]],
     )
 )
@@ -79,6 +79,7 @@ def examine(node: Node) -> Examination:
         verdict=health["verdict"],
         findings=[
             *(_unless_misdeclared(node, each) for each in said),
+            *node_health.own_findings(node),
             *_drift(drift),
             *_reboots(node),
             *_leftovers(node),

@@ -8,25 +8,35 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from ...module_utils._health.checkup import CHECKS
-from ...module_utils._health.watch import SETTINGS, Settings
+from ...module_utils._health.findings import Finding, finding
+from ...module_utils._health.program import REFUSED
+from ...module_utils._health.watch import SETTINGS, STATUS, Settings
 from ...module_utils._node import documents
 from ...module_utils._node.commands import NodeError
 from ...module_utils._node.files import HEADER
-from ...module_utils._slurm.settings import HEALTH
+from ...module_utils._slurm.settings import EPILOG, HEALTH, PROLOG
 from .._resolver.refusal import Refusal
 from . import variables
 from .node import Node, Plan, observing
 from .services import Startup, keep_running
 
 TIMER = "gpufleet-health.timer"
+XID_WATCH = "gpufleet-xid-watch.service"
 
-MODULE = "_health.watch"
+MODULE = "_health.program"
 PROGRAM = "/usr/local/lib/gpufleet/health.pyz"
 _COMMAND = "/usr/local/sbin/gpufleet-health"
-_SLURM_HOOK = f"{HEALTH}.d/gpufleet"
 _SERVICE_FILE = "/etc/systemd/system/gpufleet-health.service"
 _TIMER_FILE = f"/etc/systemd/system/{TIMER}"
-FILES = [str(SETTINGS), _COMMAND, _SLURM_HOOK, _SERVICE_FILE, _TIMER_FILE]
+_XID_WATCH_FILE = f"/etc/systemd/system/{XID_WATCH}"
+# A failing hook drains its node until a person resumes it, so a fault of the check itself must not fail one.
+_LOGGED = f"/usr/bin/systemd-cat --identifier=gpufleet-health {_COMMAND}"
+_SLURM_HOOKS = {
+    f"{HEALTH}.d/gpufleet": f"exec {_COMMAND}",
+    f"{PROLOG}.d/00-gpufleet-health": f"{_LOGGED} prolog\n[ $? != {REFUSED} ]",
+    f"{EPILOG}.d/00-gpufleet-health": f"{_LOGGED} epilog || true",
+}
+FILES = [str(SETTINGS), _COMMAND, *_SLURM_HOOKS, _SERVICE_FILE, _TIMER_FILE, _XID_WATCH_FILE]
 
 _FOLDERS = sorted({str(PurePosixPath(path).parent) for path in (PROGRAM, *FILES)})
 _SERVICE = f"""\
@@ -41,6 +51,22 @@ ExecStart={_COMMAND}
 TimeoutStartSec=180
 # A process that is stuck in the GPU driver is not waited for long.
 TimeoutStopSec=5
+"""
+_XID_WATCH = f"""\
+{HEADER}
+[Unit]
+Description=Drain the node on a fatal Xid
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart={_COMMAND} follow
+SyslogIdentifier=gpufleet-health
+Restart=always
+RestartSec=2
+TimeoutStopSec=5
+
+[Install]
+WantedBy=multi-user.target
 """
 _TIMER = """\
 {header}
@@ -74,6 +100,7 @@ def install(
     declared_gpus: int | None,
     ignore: object,
     max_drained: object,
+    max_requeues: object,
     interval: object,
     metrics_file: object,
 ) -> Watch:
@@ -83,15 +110,19 @@ def install(
         "expected_gpus": _expected(node, expected_gpus, declared_gpus),
         "ignore": variables.some_of(ignore, CHECKS, "node_health_ignore"),
         "max_drained": variables.count_or_share(max_drained, "node_health_max_drained"),
+        "max_requeues": variables.whole_number(max_requeues, "node_health_max_requeues"),
         "metrics_file": read_metrics_file(metrics_file),
     }
-    if not (settings["expected_gpus"] or node.gpus or node.facts["texts"][str(SETTINGS)]):
+    has_slurm = "slurmd" in node.facts["programs"]  # Without GPUs, its jobs still need their mounts.
+    if not (has_slurm or settings["expected_gpus"] or node.gpus or node.facts["texts"][str(SETTINGS)]):
         return Watch(applies=False)
-    launcher = f"#!/bin/sh\n{HEADER}\nexec {shlex.quote(node.facts['system']['python'])} -I {PROGRAM}\n"
+    scripts = {_COMMAND: f'exec {shlex.quote(node.facts["system"]["python"])} -ISu {PROGRAM} "$@"'}
+    if has_slurm:
+        scripts |= _SLURM_HOOKS
     files = {
         str(SETTINGS): documents.dumps(settings),
-        _COMMAND: launcher,
-        **({_SLURM_HOOK: launcher} if "slurmd" in node.facts["programs"] else {}),
+        **{path: f"#!/bin/sh\n{HEADER}\n{script}\n" for path, script in scripts.items()},
+        _XID_WATCH_FILE: _XID_WATCH,
         _SERVICE_FILE: _SERVICE,
         _TIMER_FILE: _TIMER.format(header=HEADER, interval=seconds, spread=seconds // 10),
     }
@@ -102,9 +133,27 @@ def install(
     )
 
 
-@observing(units={TIMER: [_TIMER_FILE, _SERVICE_FILE]})
+@observing(units={TIMER: [_TIMER_FILE, _SERVICE_FILE], XID_WATCH: [_XID_WATCH_FILE, PROGRAM]})
 def start(node: Node) -> Startup:
-    return Startup(units=keep_running(node, TIMER))
+    return Startup(units=keep_running(node, TIMER, XID_WATCH))
+
+
+def own_findings(node: Node) -> list[Finding]:
+    """What only the node's last check of itself can tell the audit."""
+    try:
+        status = documents.loads(node.facts["texts"][str(STATUS)], str(STATUS), "faults", "standing")
+    except NodeError:
+        return []
+    if status is None:
+        return []
+    still_hangs = node.facts["health"]["checks"].get("nvidia_smi") == "unknown"
+    found: list[Finding] = [
+        each for each in status["faults"] if each["check"] == "nvidia_smi" and still_hangs
+    ]
+    if status["standing"] == "withheld":
+        message = "It is unhealthy and takes jobs, since node_health_max_drained is reached."
+        found.append(finding("drain_cap", "critical", message, "investigate"))
+    return found
 
 
 def most_gpus_seen(node: Node) -> int:

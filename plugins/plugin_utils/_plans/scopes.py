@@ -62,7 +62,7 @@ SCOPES: dict[str, Scope] = {
     "node_health": {
         "files": node_health.FILES,
         "watched": {},
-        "units": [node_health.TIMER],
+        "units": [node_health.TIMER, node_health.XID_WATCH],
         "held": None,
     },
 }

@@ -3,8 +3,8 @@ argument_specs:
   main:
     short_description: Let a node check its own GPUs
     description:
-      - Installs the checks of M(gpufleet.cluster.gpu_health) as the program C(gpufleet-health), which a timer
-        and Slurm run. A node without a GPU is left alone.
+      - Installs the checks of M(gpufleet.cluster.gpu_health) as the program C(gpufleet-health), which runs
+        before and after every job, on a fatal Xid, and by a timer. A node with neither a GPU nor slurmd is left alone.
       - A critical finding drains the node in Slurm, and the drain is lifted when the finding is gone.
     options:
       node_health_enabled:
@@ -17,10 +17,15 @@ argument_specs:
         default: 120
       node_health_max_drained:
         description:
-          - How many of the cluster's nodes the check may hold drained at once, as a number or a percentage.
-          - A percentage allows at least one node. With V(0) it only reports.
+          - The number or percentage of drained nodes from which a finding that may be a false alarm drains no further
+            one. A node that is known to fail jobs is drained regardless.
+          - A percentage allows at least one node. With V(0) the check only reports, and neither drains nor requeues.
         type: raw
         default: 10%
+      node_health_max_requeues:
+        description: How often one batch job is requeued because a node broke under it.
+        type: int
+        default: 5
       node_health_ignore:
         description:
           - Checks that do not run, such as V(rdma).

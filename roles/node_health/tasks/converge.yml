@@ -28,17 +28,17 @@
   loop_control:
     label: "{{ item.key }}"
 
-- name: See whether its timer runs
+- name: See whether its units run
   gpufleet.cluster._plan:
     step: node_health.start
   register: _node_health_start
 
-- name: Start its timer
+- name: Start its units
   ansible.builtin.import_role:
     name: gpufleet.cluster._common
     tasks_from: start
   vars:
-    _common_subject: the health check's timer
+    _common_subject: the health check's units
     _common_plan: "{{ _node_health_start }}"
 
 - name: Record the baseline for audit and heal

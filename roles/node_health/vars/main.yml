@@ -5,5 +5,6 @@ _node_health_wishes:
   declared_gpus: "{{ fleet_gpu_count | default(none) }}"
   ignore: "{{ node_health_ignore }}"
   max_drained: "{{ node_health_max_drained }}"
+  max_requeues: "{{ node_health_max_requeues }}"
   interval: "{{ node_health_interval }}"
   metrics_file: "{{ node_health_metrics_file }}"

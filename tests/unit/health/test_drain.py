@@ -9,6 +9,7 @@ from tests.unit.plans.builders import slurm_state
 from tests.unit.plans.installed import health
 
 XID = finding("xid", "critical", 'Xid 79 "\n\x1b', "reboot", gpu="0000:53:00.0")
+LINK = finding("nvlink", "critical", "Link 3 is down", "investigate", gpu="0000:53:00.0", subject="down")
 OURS = "gpufleet:health: xid: Xid 79"
 
 
@@ -57,13 +58,18 @@ def test_only_a_critical_finding_drains_and_its_reason_is_one_line(slurm):
 )
 def test_the_cap_counts_only_its_own_drains(slurm, limit, drained):
     slurm.reasons["n9"] = "gpufleet:admin: cables"
-    standings = [drain.settle(f"n{index}", health(XID), limit) for index in range(9)]
+    standings = [drain.settle(f"n{index}", health(LINK), limit) for index in range(9)]
     assert standings == ["drained"] * drained + ["withheld"] * (9 - drained)
+
+
+@pytest.mark.parametrize(("limit", "standing"), [("10%", "drained"), ("1", "drained"), ("0", "withheld")])
+def test_no_cap_keeps_a_node_that_fails_jobs_unless_the_check_only_reports(slurm, limit, standing):
+    assert [drain.settle(f"n{index}", health(LINK, XID), limit) for index in range(10)] == [standing] * 10
 
 
 def test_it_steps_back_when_another_has_drained_at_the_same_moment(slurm):
     slurm.rival = "n5"
-    assert (drain.settle("n0", health(XID), "1"), slurm.reasons["n0"]) == ("withheld", None)
+    assert (drain.settle("n0", health(LINK), "1"), slurm.reasons["n0"]) == ("withheld", None)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from pathlib import Path
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health import kernel_log, watch
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import (
     baseline,
-    documents,
     ledger,
     maintenance,
     treatments,
@@ -28,8 +27,9 @@ def test_the_note_of_an_upgrade(monkeypatch):
     assert maintenance.load()["details"]["before"]["driver"] == "620.70.06"
 
 
-def test_the_health_checks_settings():
-    assert documents.load(FORMATS / "health-1.json", *watch.Settings.__annotations__)["expected_gpus"] == 8
+def test_the_health_checks_settings(monkeypatch):
+    monkeypatch.setattr(watch, "SETTINGS", FORMATS / "health-1.json")
+    assert watch.load_settings()["expected_gpus"] == 8
 
 
 def test_the_treatments():

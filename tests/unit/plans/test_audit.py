@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health.findings import finding
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans import audit
@@ -61,3 +63,20 @@ def test_only_a_gpu_that_the_node_has_had_is_worth_a_reboot(had, action):
     missing = finding("gpu_count", "critical", "1 of 2 missing", "reboot", subject="expected")
     texts = {"/etc/gpufleet/health.json": f'{{"format": 1, "expected_gpus": {had}}}'}
     assert examine(health(missing), texts=texts).findings[0]["action"] == action
+
+
+HANGS = finding("nvidia_smi", "critical", "It hangs.", "reboot", subject="hangs")
+
+
+@pytest.mark.parametrize(
+    ("status", "outcome", "checks"),
+    [
+        ({"faults": [], "standing": "withheld"}, "passed", ["drain_cap"]),
+        ({"faults": [HANGS], "standing": "drained"}, "unknown", ["nvidia_smi"]),
+        ({"faults": [HANGS], "standing": "drained"}, "passed", []),
+        ({"damaged": True}, "unknown", []),
+    ],
+)
+def test_the_nodes_own_check_tells_of_the_cap_and_of_a_hang_that_lasts(status, outcome, checks):
+    texts = {"/run/gpufleet/health-status.json": json.dumps({"format": 1, **status})}
+    assert [each["check"] for each in examine(health(nvidia_smi=outcome), texts=texts).findings] == checks

@@ -13,6 +13,7 @@ WISHES = {
     **dict.fromkeys(("expected_gpus", "declared_gpus")),
     "ignore": [],
     "max_drained": "10%",
+    "max_requeues": 5,
     "interval": 120,
     "metrics_file": "/m/h.prom",
 }
@@ -38,8 +39,9 @@ def test_a_wrong_inventory_drains_no_new_node_and_a_lost_gpu_is_not_forgotten(no
     assert json.loads(install(**node).files[SETTINGS])["expected_gpus"] == expected
 
 
-def test_a_node_without_gpus_is_left_alone_and_one_without_slurm_gets_no_hook():
+def test_it_needs_gpus_or_slurm_and_a_node_without_slurm_gets_no_hook():
     assert not install(on_the_bus=0).applies
+    assert install(on_the_bus=0, programs=["slurmd"]).applies
     assert not any("slurm" in path for path in (*install().files, *install().folders))
     assert "/etc/slurm/health.d/gpufleet" in install(programs=["slurmd"]).files
 
@@ -54,8 +56,10 @@ def test_a_bad_variable_is_named(wish):
 
 def test_the_archive_holds_all_that_it_imports_and_is_always_the_same(tmp_path):
     archive = tmp_path / "health.pyz"
-    archive.write_bytes(node_program.archive("_health.watch"))
-    script = "import sys; sys.path[:0] = sys.argv[1:]; import gpufleet._health.watch as w; print(w.__file__)"
+    archive.write_bytes(node_program.archive(node_health.MODULE))
+    script = (
+        "import sys; sys.path[:0] = sys.argv[1:]; import gpufleet._health.program as w; print(w.__file__)"
+    )
     imported = subprocess.check_output([sys.executable, "-ISc", script, archive], text=True)
     assert imported.startswith(str(archive))
-    assert node_program.archive("_health.watch") == archive.read_bytes()
+    assert node_program.archive(node_health.MODULE) == archive.read_bytes()

@@ -57,6 +57,7 @@ WISHES = {
         **dict.fromkeys(("expected_gpus", "declared_gpus", "metrics_file")),
         "ignore": [],
         "max_drained": "10%",
+        "max_requeues": 5,
         "interval": 120,
     },
 }
@@ -167,7 +168,9 @@ def test_a_node_without_gpus_needs_no_file_and_no_baseline():
         ("node_health", {"fingerprints": {node_health.PROGRAM: printed("of another release")}}),
         ("node_health", {"fingerprints": {node_health.PROGRAM: fingerprint_of(HEALTH_CHECK, 0o666)}}),
         ("node_health", {"texts": {"/etc/slurm/health.d/gpufleet": None}}),
+        ("node_health", {"texts": {"/etc/slurm/prolog.d/00-gpufleet-health": None}}),
         ("node_health", {"units": {node_health.TIMER: unit(active=False)}}),
+        ("node_health", {"units": {node_health.XID_WATCH: unit(active=False)}}),
     ],
 )
 def test_one_damage_unsettles_its_role_and_the_later_ones(role, damage):
