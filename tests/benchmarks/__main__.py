@@ -4,11 +4,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import audit, inventory, rerun, slurm
+from . import audit, inventory, jobs, rerun, slurm
 
 BENCHMARKS = {
     "audit": (audit.joining_and_rendering, audit.remote_calls),
     "inventory": (inventory.large_fleet, inventory.remote_states),
+    "jobs": (jobs.checks_around_jobs,),
     "rerun": (rerun.nothing_to_change,),
     "slurm": (slurm.rendering, slurm.real_controller),
 }
