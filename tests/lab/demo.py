@@ -1,28 +1,30 @@
-"""`make demo`: build the example's cluster in the lab, run a GPU job on it, and audit it."""
+"""`make demo`: build the example's cluster in the lab, train on it, and take a GPU away."""
 
+import os
+import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver import cuda, distributions, fabric
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver import driver as drivers
 
-from . import host, lifecycle, repository
+from . import host, lifecycle, repository, training
 from .guest.hardware import PROFILES
 from .network import SSH_CONFIG
 from .nodes import Node, node_for, read_inventory
 
 INVENTORY = "terraform_state.yml"
-PAGE = "gpufleet-audit/audit.html"
-JOB = "srun --gres=gpu:2 -N2 --label nvidia-smi -L"
+LOG = host.RUNNING / "site.log"
 
 
 def main() -> None:
     nodes = {name: node_for(name, variables) for name, variables in read_inventory([INVENTORY]).items()}
     if lacking := host.obstacle():
-        _show(["ansible-inventory", "-i", INVENTORY, "--graph"])
-        print("\nWhat site would install, resolved against the lab's repository:")
+        print(f"$ ansible-inventory -i {INVENTORY} --graph")
+        print(host.run(_program("ansible-inventory"), "-i", INVENTORY, "--graph"))
+        print("What site would install, resolved against the lab's repository:")
         for node in nodes.values():
             print(f"  {node.name}: {_resolved_plan(node)}")
         print(f"\nTo boot these nodes and run a job on them, the lab needs {lacking}.")
@@ -30,26 +32,37 @@ def main() -> None:
 
     host.say(f"Booting {', '.join(nodes)}")
     lifecycle.up(list(nodes.values()))
-    _show(["ansible-playbook", "-i", INVENTORY, "site.yml"])
-    login = nodes["lab-login"]
-    print(f"\nadmin@{login.name}$ {JOB}")
-    job = login.ssh(f"timeout 60 {JOB}")
-    print(*sorted(job.stdout.splitlines()), sep="\n")
-    if job.returncode != 0:
-        raise host.LabError(f"The job failed with {job.returncode}: {job.stderr}")
-    _show(["ansible-playbook", "-i", INVENTORY, "gpufleet.cluster.audit"])
     print(
-        "\nSlurm is real and the GPUs are simulated. The cluster runs until `make down`:\n"
+        f"\n$ ansible-playbook -i {INVENTORY} site.yml   # about two minutes; the output is in {LOG}",
+        flush=True,
+    )
+    with ThreadPoolExecutor() as pool:
+        installing = pool.submit(training.pytorch)
+        _converge()
+        installing.result()
+
+    login = nodes["lab-login"]
+    training.lose_a_gpu(login, nodes).check()
+    print(
+        "\nThe job ended with the loss of the undisturbed run. Slurm and PyTorch are real, and the GPUs are\n"
+        "simulated. The cluster runs until `make down`. Log in, or see what the audit makes of it:\n"
         f"  ssh -F {SSH_CONFIG} admin@{login.address}\n"
-        f"Break a node with `sudo lab-fault`, and audit again. The page is {Path(PAGE).absolute()}"
+        f"  {_program('ansible-playbook')} -i {INVENTORY} gpufleet.cluster.audit"
     )
 
 
-def _show(command: Sequence[str]) -> None:
-    print(f"\n$ {' '.join(command)}", flush=True)
-    program = Path(sys.executable).with_name(command[0])
-    if subprocess.call([str(program), *command[1:]], stdin=subprocess.DEVNULL):
-        raise host.LabError(f"{command[0]} failed.")
+def _program(name: str) -> str:
+    return os.path.relpath(Path(sys.executable).with_name(name))
+
+
+def _converge() -> None:
+    with LOG.open("w") as log:
+        command = [_program("ansible-playbook"), "-i", INVENTORY, "site.yml"]
+        status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    if status:
+        raise host.LabError(f"{LOG.read_text()[-4000:]}\nsite failed.")
+    for name, changes in re.findall(r"(?m)^(lab-\S+) +: ok=\d+ +changed=(\d+)", LOG.read_text()):
+        print(f"{name}: {changes} changes")
 
 
 def _resolved_plan(node: Node) -> str:

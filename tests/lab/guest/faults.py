@@ -10,7 +10,7 @@ _IN_HARDWARE = Path("/var/lib/lab-faults")
 _LOG = Path("/run/lab-kernel-log")
 
 _ENDED_BY_A_RESET = ("ecc", "remap-pending")
-_ENDED_BY_A_REBOOT = (*_ENDED_BY_A_RESET, "lost", "hang")
+_ENDED_BY_A_REBOOT = (*_ENDED_BY_A_RESET, "lost", "hang", "slow")
 
 
 def add(kind: str, gpu: int | None = None, value: str = "") -> None:
@@ -46,11 +46,14 @@ def log(message: str) -> None:
 
 def dmesg() -> None:
     """In place of the real one, which would read the host's log."""
-    if sys.argv[1:]:
-        sys.exit("dmesg: the lab's stand-in takes no options")
+    if sys.argv[1:] not in ([], ["--follow"]):
+        sys.exit("dmesg: the lab's stand-in takes only --follow")
     if os.geteuid():
         sys.exit("dmesg: read kernel buffer failed: Operation not permitted")
-    print(f"[    0.000000] Linux version {os.uname().release}")
+    print(f"[    0.000000] Linux version {os.uname().release}", flush=True)
+    if sys.argv[1:]:
+        _LOG.touch()
+        os.execvp("tail", ["tail", "--lines=+1", "--follow=name", "--retry", str(_LOG)])
     print(_LOG.read_text() if _LOG.exists() else "", end="")
 
 

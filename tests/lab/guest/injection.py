@@ -2,7 +2,11 @@
 
 import argparse
 import os
+import re
+import signal
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 from . import faults, kernel
 from .hardware import this_machine
@@ -19,7 +23,7 @@ _OF_A_GPU = (
     "thermal",
     "vbios",
 )
-_OF_THE_NODE = ("sxid", "hang", "topology", "rdma-down", "clear")
+_OF_THE_NODE = ("sxid", "hang", "slow", "topology", "rdma-down", "clear")
 
 _XID_TEXTS = {
     79: "GPU has fallen off the bus.",
@@ -47,7 +51,11 @@ def main() -> None:
             faults.log(f"{start}, Data {{0x00000000, 0x00000000}}")
         case "lost":
             faults.add("lost", options.gpu)
-            _xid(options.gpu, 79, None)
+            if not options.silently:
+                _xid(options.gpu, 79, None)
+            _abort_tasks_on(options.gpu)
+        case "slow":
+            faults.add("slow", value=str(options.seconds))
         case kind:
             faults.add(kind, getattr(options, "gpu", None), getattr(options, "version", ""))
     kernel.show_faults()
@@ -63,6 +71,10 @@ def _options() -> argparse.Namespace:
         if kind in ("xid", "sxid"):
             own.add_argument("code", type=int)
             own.add_argument("text", nargs="?")
+        if kind == "lost":
+            own.add_argument("--silently", action="store_true")
+        if kind == "slow":
+            own.add_argument("seconds", type=int)
         if kind == "vbios":
             own.add_argument("version")
     return parser.parse_args()
@@ -78,6 +90,15 @@ def _lack(kind: str) -> str | None:
     if kind.startswith("remap") and not machine.has_gsp:
         return "row remapping"
     return "PCIe link to narrow" if kind == "pcie-narrow" and machine.pcie_lanes == 1 else None
+
+
+def _abort_tasks_on(gpu: int) -> None:
+    """What their next CUDA call would do to the job steps that have the GPU."""
+    has_it = re.compile(rf"(^|\0)SLURM_STEP_GPUS=(\d+,)*{gpu}[,\0]".encode())
+    for environment in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if has_it.search(environment.read_bytes()):
+                os.kill(int(environment.parent.name), signal.SIGABRT)
 
 
 def _xid(gpu: int, code: int, text: str | None) -> None:

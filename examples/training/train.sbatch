@@ -1,0 +1,21 @@
+#!/bin/bash
+#SBATCH --job-name=train
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=1
+#SBATCH --gpus-per-node=8
+#SBATCH --output=train-%j.log
+# A requeued job starts this script again under the same id. Keep what its earlier runs wrote.
+#SBATCH --open-mode=append
+set -euo pipefail
+
+echo "run $((${SLURM_RESTART_COUNT:-0} + 1)) on $SLURM_JOB_NODELIST"
+export OMP_NUM_THREADS=1
+
+# One torchrun a node starts one process a GPU. When any of them fails, so do srun and this script:
+# only a job that has failed is requeued.
+srun --kill-on-bad-exit torchrun \
+    --nnodes="$SLURM_JOB_NUM_NODES" \
+    --nproc-per-node="$SLURM_GPUS_ON_NODE" \
+    --rdzv-backend=c10d \
+    --rdzv-endpoint="$SLURMD_NODENAME:$((20000 + SLURM_JOB_ID % 10000))" \
+    train.py --checkpoint="checkpoints/$SLURM_JOB_ID.pt" "$@"
