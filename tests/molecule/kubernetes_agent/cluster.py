@@ -82,6 +82,17 @@ def open_for_nodes(api):
     api.create("/apis/node.k8s.io/v1/runtimeclasses", "nvidia", handler="nvidia")
 
 
+def node(api, name):
+    return api.ask("GET", f"/api/v1/nodes/{name}").json()
+
+
+def is_ready(api, name):
+    return any(
+        each["type"] == "Ready" and each["status"] == "True"
+        for each in node(api, name)["status"]["conditions"]
+    )
+
+
 def bind(api, role, group):
     reference, subject = {"kind": "ClusterRole", "name": role}, {"kind": "Group", "name": group}
     api.create(f"{RBAC}/clusterrolebindings", f"{group}:{role}", roleRef=reference, subjects=[subject])

@@ -10,7 +10,7 @@
       changed_when: true
 
 - name: Start the control plane, and fit the other nodes for a kubelet
-  hosts: all
+  hosts: "{{ lab_hosts | default('all') }}"
   gather_facts: false
   become: true
   tasks:

@@ -9,6 +9,7 @@ import trustme
 
 from tests.lab.host import REPOSITORY
 from tests.molecule.kubernetes_agent import cluster
+from tests.molecule.kubernetes_agent.cluster import is_ready, node
 from tests.molecule.scenario import Scenario, wait_until
 from tests.servers.kubernetes import ADMIN_TOKEN
 
@@ -41,17 +42,6 @@ def play(api, tmp_path_factory):
         return done
 
     return run
-
-
-def node(api, name):
-    return api.ask("GET", f"/api/v1/nodes/{name}").json()
-
-
-def is_ready(api, name):
-    return any(
-        each["type"] == "Ready" and each["status"] == "True"
-        for each in node(api, name)["status"]["conditions"]
-    )
 
 
 def is_cordoned(api, name):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.lab.host import REPOSITORY
-from tests.molecule.monitoring import promtool_cases
+from tests.molecule.monitoring import prometheus, promtool_cases
 from tests.molecule.scenario import Scenario, wait_until
 
 lab = Scenario.of(__file__)
@@ -21,13 +21,8 @@ def prometheus_has_read_the_rules():
     lab["watcher"].check_output("systemctl restart prometheus")
 
 
-def query(expression):
-    answer = lab["watcher"].run("promtool query instant -o json http://127.0.0.1:9090 %s", expression)
-    return json.loads(answer.stdout) if answer.succeeded else []
-
-
 def by_node(expression):
-    return {each["metric"]["node"]: float(each["value"][1]) for each in query(expression)}
+    return prometheus.by_node(lab["watcher"], expression)
 
 
 def promtool(command, text):
@@ -86,7 +81,9 @@ def test_a_sick_gpu_raises_alerts_from_dcgm_and_from_the_health_check():
 
 def test_every_query_of_the_dashboard_parses_and_finds_data():
     assert "SUCCESS" in promtool("check rules", promtool_cases.dashboard_as_rules())
-    empty = [each for each in promtool_cases.dashboard_queries() if not query(each)]
+    empty = [
+        each for each in promtool_cases.dashboard_queries() if not prometheus.query(lab["watcher"], each)
+    ]
     lab["new"].check_output("lab-fault clear")
     # No audit is scraped, and no GPU has logged an Xid.
     assert [re.search(r"gpufleet[\w:]+", each)[0] for each in empty] == [

@@ -33,6 +33,7 @@ def moment(request):
 
 @pytest.mark.usefixtures("moment")
 class TestCluster:
+    @pytest.mark.exercises("site")
     def test_a_job_sees_its_two_gpus_on_each_node(self):
         script = "echo $SLURMD_NODENAME $CUDA_VISIBLE_DEVICES $(nvidia-smi -L | grep -c H100)"
         assert srun("--gres=gpu:2 -N2", script) == ["lab-h100-0 0,1 2", "lab-h100-1 0,1 2"]
@@ -75,6 +76,7 @@ class TestCluster:
         assert lab.upgrades(name) == []
 
     @pytest.mark.parametrize("name", H100S)
+    @pytest.mark.exercises("fabric_manager")
     def test_the_fabric_is_up_before_slurmd_starts(self, name):
         def when(event, unit):
             return int(lab[name].check_output(f"systemctl show --value -p {event}TimestampMonotonic {unit}"))
@@ -114,6 +116,7 @@ def test_a_rerun_repairs_a_changed_file_a_removed_package_and_a_stopped_service(
     assert lab["lab-l4-0"].service("slurmd").is_running
 
 
+@pytest.mark.exercises("audit", "heal", "node_health")
 def test_the_audit_finds_nothing_then_a_sick_gpu_and_an_edit_which_heal_repairs(tmp_path):
     def findings(playbook, **options):
         replace(lab, playbook=REPOSITORY / f"playbooks/{playbook}.yml").play(

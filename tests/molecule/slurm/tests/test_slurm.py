@@ -23,6 +23,7 @@ def test_the_munge_key_is_shared_and_private():
     assert (key.user, key.mode, key.sha256sum) == ("munge", 0o400, lab.munge_key("head"))
 
 
+@pytest.mark.exercises("slurm")
 def test_a_node_joins_in_a_run_that_has_neither_the_controller_nor_its_peers():
     key = lab.munge_key("head")
     lab.play("--limit=c2", lab_hosts="all")

@@ -1,0 +1,6 @@
+---
+ansible:
+  playbooks:
+    converge: ../../../site.yml
+scenario:
+  test_sequence: [destroy, create, prepare, converge, verify, destroy]
