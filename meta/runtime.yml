@@ -9,6 +9,8 @@ plugin_routing:
       action_plugin: ansible.builtin.normal
     _all_reduce:
       action_plugin: ansible.builtin.normal
+    _container_gpus:
+      action_plugin: ansible.builtin.normal
     _container_runtime:
       action_plugin: ansible.builtin.normal
     _gpu_settings:
@@ -16,6 +18,8 @@ plugin_routing:
     _kubelet:
       action_plugin: ansible.builtin.normal
     _maintenance:
+      action_plugin: ansible.builtin.normal
+    _modprobe:
       action_plugin: ansible.builtin.normal
     _packages:
       action_plugin: ansible.builtin.normal

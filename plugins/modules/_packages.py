@@ -26,6 +26,10 @@ options:
     type: list
     elements: str
     default: []
+  uninstall_runfile:
+    description: Remove the driver that a runfile installed, once the packages are downloaded.
+    type: bool
+    default: false
   hold:
     description: A regular expression for the packages that no upgrade may move afterwards.
     type: str
@@ -38,7 +42,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._node import package_manager
 from ..module_utils._node.boot import build_error
-from ..module_utils._node.commands import NodeError
+from ..module_utils._node.commands import NodeError, run
 
 
 def main() -> None:
@@ -46,15 +50,17 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             **{name: {"type": "list", "elements": "str", "default": []} for name in lists},
+            "uninstall_runfile": {"type": "bool", "default": False},
             "hold": {"type": "str"},
         },
         supports_check_mode=True,
     )
     prerequisites, packages, replaced = (module.params[name] for name in lists)
     manager, started = package_manager.of_this_node(), time.time()
+    make_way = _uninstall_runfile if module.params["uninstall_runfile"] else lambda: None
     try:
         if (prerequisites or packages or replaced) and not module.check_mode:
-            manager.change(prerequisites, packages, replaced)
+            manager.change(prerequisites, packages, replaced, make_way)
         loose = _not_held(manager, module.params["hold"])
         if loose and not module.check_mode:
             manager.hold(loose)
@@ -69,6 +75,14 @@ def main() -> None:
     steps = {"replace": replaced, "install": prerequisites + packages, "hold": loose}
     done = "".join(f"{verb} {name}\n" for verb, names in steps.items() for name in names)
     module.exit_json(changed=bool(done), diff={"prepared": done})
+
+
+def _uninstall_runfile() -> None:
+    if not (outcome := run("nvidia-uninstall", "--silent", timeout=1800)).ok:
+        raise NodeError(
+            f"The runfile's driver was not removed: {outcome.complaint[-600:]} "
+            "/var/log/nvidia-uninstall.log gives the cause."
+        )
 
 
 def _not_held(manager: package_manager.PackageManager, pattern: str | None) -> list[str]:

@@ -6,7 +6,7 @@ import fcntl
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -73,7 +73,12 @@ def sources(folder: Path = Path("/etc/apt")) -> dict[str, list[str]]:
     return found
 
 
-def change(prerequisites: list[str], packages: list[str], replaced: list[str]) -> None:
+def change(
+    prerequisites: list[str],
+    packages: list[str],
+    replaced: list[str],
+    make_way: Callable[[], None] = lambda: None,
+) -> None:
     staying = {package.partition("=")[0] for package in packages}
     request = [*prerequisites, *packages, *(f"{name}-" for name in replaced if name not in staying)]
     options = ["--allow-downgrades", "--allow-change-held-packages"] if replaced else ["--no-remove"]
@@ -92,6 +97,7 @@ def change(prerequisites: list[str], packages: list[str], replaced: list[str]) -
         if replaced:
             _check_removals(_apt_get(*install, "--simulate"), replaced)
         _check(patiently(lambda: _apt_get(*install, "--download-only")), "download the packages")
+        make_way()
         _check(_apt_get(*install), "install the packages")
     # dpkg would keep a hold on a package that is gone, and so block its return.
     if stale := set(held()).intersection(replaced) - staying:

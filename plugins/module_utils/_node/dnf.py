@@ -6,7 +6,7 @@ import platform
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -89,7 +89,12 @@ def patches() -> dict[str, str]:
     return {name: version for name, version in upgrades().items() if name in present and name not in locked}
 
 
-def change(prerequisites: list[str], packages: list[str], replaced: list[str]) -> None:
+def change(
+    prerequisites: list[str],
+    packages: list[str],
+    replaced: list[str],
+    make_way: Callable[[], None] = lambda: None,
+) -> None:
     first = [each for each in prerequisites if each in _FIRST]
     rest = [each for each in (*prerequisites, *packages) if each not in first]
     wanted = dict(each.split("=", 1) for each in packages if "=" in each)
@@ -99,9 +104,9 @@ def change(prerequisites: list[str], packages: list[str], replaced: list[str]) -
     _remove_leftovers([*wanted, *replaced])
     with _locked_at(wanted, replaced):
         if leaving := [name for name in replaced if name in _inventory()]:
-            _swap(rest, wanted, leaving)
+            _swap(rest, wanted, leaving, make_way)
         elif rest:
-            _install(rest)
+            _install(rest, make_way)
 
 
 def hold(names: list[str]) -> None:
@@ -168,8 +173,9 @@ def _locked_at(wanted: Mapping[str, str], replaced: list[str]) -> Iterator[None]
         replace(path, locks.text())
 
 
-def _install(request: list[str]) -> None:
+def _install(request: list[str], make_way: Callable[[], None] = lambda: None) -> None:
     _download(request)
+    make_way()
     _check(_dnf("install", *map(_spec, request)), "install the packages")
 
 
@@ -185,7 +191,9 @@ def _download(request: list[str], *options: str) -> None:
     _check(patiently(attempt), "download the packages")
 
 
-def _swap(request: list[str], wanted: Mapping[str, str], replaced: list[str]) -> None:
+def _swap(
+    request: list[str], wanted: Mapping[str, str], replaced: list[str], make_way: Callable[[], None]
+) -> None:
     """Only dnf's shell installs and removes at once. It goes on after an error, so it is rehearsed."""
     _download(request, "--allowerasing")
     leaving = [name for name in replaced if name not in wanted]
@@ -202,6 +210,7 @@ def _swap(request: list[str], wanted: Mapping[str, str], replaced: list[str]) ->
         ]
         if others:
             raise NodeError(f"This change would also remove {', '.join(others)}. Remove them yourself first.")
+        make_way()
         _shell(script.name)
     # The old module's script runs last, and takes its version out of DKMS even if the new one has the same.
     for name, version in wanted.items():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol
 
 from . import apt, dnf
@@ -34,8 +35,13 @@ class PackageManager(Protocol):
     def patches(self) -> dict[str, str]:
         """The newer version of each installed package that is not held, from the node's own repositories."""
 
-    def change(self, prerequisites: list[str], packages: list[str], replaced: list[str]) -> None:
-        """Install. Of `replaced`, each goes to its version in `packages`, or is removed, held or not."""
+    def change(
+        self, prerequisites: list[str], packages: list[str], replaced: list[str], make_way: Callable[[], None]
+    ) -> None:
+        """Install. Of `replaced`, each goes to its version in `packages`, or is removed, held or not.
+
+        `make_way` is called once the packages are resolved and downloaded, before the first is installed.
+        """
 
     def hold(self, names: list[str]) -> None: ...
 

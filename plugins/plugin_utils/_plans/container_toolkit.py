@@ -40,6 +40,12 @@ class ToolkitInstallation(Installation):
     older_cdi: bool = False
 
 
+@dataclass(kw_only=True)
+class ToolkitStartup(Startup):
+    # Until Docker has its new cgroup driver, each run has to guard the containers that were started since.
+    has_exposed_containers: bool = False
+
+
 @observing(packages=[*PATTERNS, *_READS_CDI_0_7], programs=list(_PROGRAMS.values()))
 def install(
     node: Node,
@@ -95,8 +101,8 @@ def installed_release(packages: Mapping[str, str]) -> str | None:
 @observing(
     workload=True, units={_REFRESH: [], REFRESH_TRIGGER: [], **_CONFIGS}, changed_at=CDI_SPECS + _SPEC_INPUTS
 )
-def start(node: Node, *, runtimes: Sequence[str]) -> Startup:
-    plan = Startup()
+def start(node: Node, *, runtimes: Sequence[str]) -> ToolkitStartup:
+    plan = ToolkitStartup()
     units = node.facts["units"]
     if units[_REFRESH]["exists"]:
         plan.units = _refresh_cdi(node)
@@ -105,6 +111,7 @@ def start(node: Node, *, runtimes: Sequence[str]) -> Startup:
 
     stale = [name for name in runtimes if units[name]["stale"]]
     if stale and (hindrance := why_no_restart(node)):
+        plan.has_exposed_containers = "docker" in stale and node.facts["workload"]["containers"] > 0
         plan.notices.append(
             f"A restart of {' and '.join(stale)} is pending. It was not done because {hindrance}."
         )

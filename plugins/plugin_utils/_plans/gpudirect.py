@@ -31,6 +31,7 @@ Before=slurmd.service kubelet.service containerd.service docker.service
 Type=oneshot
 RemainAfterExit=yes
 ExecStart=/sbin/modprobe {MODULE}
+TimeoutStartSec=300
 
 [Install]
 WantedBy=multi-user.target
@@ -89,12 +90,7 @@ def rebuild(node: Node, *, seen: Rdma, complaint: str) -> Rebuild:
     # All of the driver's files are replaced, and a job could need one while it is away.
     if hindrance := why_busy(node):
         return Rebuild(notices=[f"{cause}. It was not rebuilt because {hindrance}."])
-    return Rebuild(
-        commands=[
-            *(f"dkms {verb} {module} -k {kernel} --force" for verb in ("build", "install")),
-            f"modprobe {MODULE}",
-        ]
-    )
+    return Rebuild(commands=[f"dkms {verb} {module} -k {kernel} --force" for verb in ("build", "install")])
 
 
 @observing()

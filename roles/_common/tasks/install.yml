@@ -15,5 +15,6 @@
     prerequisites: "{{ _common_plan.prerequisites }}"
     packages: "{{ _common_plan.packages }}"
     replaced: "{{ _common_plan.replaced }}"
+    uninstall_runfile: "{{ _common_plan.uninstall_runfile | default(false) }}"
     hold: "{{ _common_plan.hold or omit }}"
   when: _common_plan.has_work

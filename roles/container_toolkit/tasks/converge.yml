@@ -1,5 +1,8 @@
 ---
 # `site` passes over these where settled_stack.py finds nothing to do. A new task needs a line there.
+- name: Let running containers keep their GPUs when systemd reloads
+  gpufleet.cluster._container_gpus:
+
 - name: Install the container toolkit
   ansible.builtin.import_role:
     name: gpufleet.cluster._common

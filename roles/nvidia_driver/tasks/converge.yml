@@ -1,17 +1,15 @@
 ---
 # `site` passes over these where settled_stack.py finds nothing to do. A new task needs a line there.
 
+- name: Let running containers keep their GPUs when systemd reloads
+  gpufleet.cluster._container_gpus:
+
 # Before the packages, whose scripts may rebuild the initramfs anyway.
 - name: Turn nouveau off
   ansible.builtin.copy:
     src: gpufleet-nouveau.conf
     dest: /etc/modprobe.d/
     mode: "0644"
-
-- name: Remove the driver that a runfile installed
-  ansible.builtin.command: nvidia-uninstall --silent
-  changed_when: true
-  when: _nvidia_driver_plan.uninstall_runfile
 
 - name: Install the driver
   ansible.builtin.import_role:
@@ -27,6 +25,7 @@
   loop: "{{ _nvidia_driver_plan.kernels }}"
   changed_when: true
   failed_when: false
+  timeout: 3600
 
 - name: Configure the persistence daemon
   ansible.builtin.copy:
@@ -44,6 +43,7 @@
   ansible.builtin.command: "{{ item }}"
   loop: "{{ _nvidia_driver_start.boot_commands }}"
   changed_when: true
+  timeout: 3600
 
 - name: Reboot into the driver
   ansible.builtin.reboot:
@@ -51,17 +51,17 @@
   when: _nvidia_driver_start.reboot
 
 - name: Load the kernel module
-  ansible.builtin.command: modprobe nvidia
+  gpufleet.cluster._modprobe:
+    name: nvidia
+    may_fail: true
   register: _nvidia_driver_load
-  changed_when: true
-  failed_when: false
   when: _nvidia_driver_start.load_module
 
 - name: Say why it did not load
   gpufleet.cluster._plan:
     step: driver_start.explain_load
-    complaint: "{{ _nvidia_driver_load.stderr }}"
-  when: _nvidia_driver_load.rc | default(0) != 0
+    complaint: "{{ _nvidia_driver_load.complaint }}"
+  when: _nvidia_driver_load.complaint | default('') | length > 0
 
 - name: Start the persistence daemon
   ansible.builtin.import_role:

@@ -8,9 +8,9 @@
     _common_plan: "{{ _rdma_plan }}"
 
 - name: Load the adapters' modules
-  ansible.builtin.command: modprobe {{ item }}
+  gpufleet.cluster._modprobe:
+    name: "{{ item }}"
   loop: "{{ _rdma_plan.kernel_modules }}"
-  changed_when: true
 
 - name: Find the adapters' names
   gpufleet.cluster._rdma_facts:

@@ -5,33 +5,33 @@
   register: _rdma_loading
 
 - name: Try nvidia-peermem as it is
-  ansible.builtin.command: modprobe nvidia_peermem
-  environment: &untranslated
-    LC_ALL: C
+  gpufleet.cluster._modprobe: &peermem
+    name: nvidia_peermem
+    may_fail: true
   register: _rdma_attempt
-  changed_when: _rdma_attempt.rc == 0
-  failed_when: false
   when: _rdma_loading.loads
 
 - name: Rebuild a module that is older than the RDMA stack
-  when: _rdma_attempt.rc | default(0) != 0
+  when: _rdma_attempt.complaint | default('') | length > 0
   block:
     - name: See whether a rebuild can help
       gpufleet.cluster._plan:
         step: gpudirect.rebuild
         seen: "{{ _rdma_before.seen }}"
-        complaint: "{{ _rdma_attempt.stderr }}"
+        complaint: "{{ _rdma_attempt.complaint }}"
       register: _rdma_rebuild
 
-    - name: Rebuild the driver's modules, and load it
+    - name: Rebuild the driver's modules
       ansible.builtin.command: "{{ item }}"
-      environment: *untranslated
+      environment:
+        LC_ALL: C
       loop: "{{ _rdma_rebuild.commands }}"
       register: _rdma_rebuilt
       changed_when: true
       failed_when: false
+      timeout: 3600
 
-    - name: Say why that did not help
+    - name: Say why they were not rebuilt
       gpufleet.cluster._plan:
         step: gpudirect.explain
         command: "{{ item.item }}"
@@ -39,3 +39,15 @@
       loop: "{{ (_rdma_rebuilt.results | default([]) | selectattr('rc') | list)[:1] }}"
       loop_control:
         label: "{{ item.item }}"
+
+    - name: Load the rebuilt module
+      gpufleet.cluster._modprobe: *peermem
+      register: _rdma_second_attempt
+      when: _rdma_rebuild.commands | length > 0
+
+    - name: Say why that did not help
+      gpufleet.cluster._plan:
+        step: gpudirect.explain
+        command: modprobe
+        complaint: "{{ _rdma_second_attempt.complaint }}"
+      when: _rdma_second_attempt.complaint | default('') | length > 0

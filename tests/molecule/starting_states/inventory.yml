@@ -13,5 +13,6 @@ all:
     full_disk: {ansible_host: 192.0.2.18}
     hung: {ansible_host: 192.0.2.19}
     no_gpu: {ansible_host: 192.0.2.20, lab_hardware: cpu, fleet_gpu_count: 8}
+    docker: {ansible_host: 192.0.2.23}
     killed: {ansible_host: 192.0.2.21, lab_hardware: h100}
     killed_dpkg: {ansible_host: 192.0.2.22}

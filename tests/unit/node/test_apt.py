@@ -5,7 +5,7 @@ import subprocess
 from hashlib import sha256
 
 import pytest
-from ansible_collections.gpufleet.cluster.plugins.module_utils._node import apt
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node import apt, commands
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError
 
 pytestmark = pytest.mark.skipif(not shutil.which("apt-get"), reason="apt is not installed")
@@ -68,3 +68,14 @@ def test_someone_elses_broken_package_is_not_removed(unpack, replaced):
     with pytest.raises(NodeError, match="stray"):
         apt.change([], ["libs=1"], replaced)
     assert apt.installed(["*"]) == ({}, {"stray": "1"})
+
+
+@pytest.mark.usefixtures("unpack")
+def test_way_is_made_only_between_the_download_and_the_installation(tmp_path, monkeypatch):
+    monkeypatch.setattr(commands, "_PAUSES", ())
+    found = []
+    (tmp_path / "repo/libs_2.deb").unlink()
+    with pytest.raises(NodeError, match="could not download"):
+        apt.change([], ["libs=2"], [], lambda: found.append("too early"))
+    apt.change([], ["libs=1"], [], lambda: found.append(apt.installed(["*"])[0]))
+    assert (found, apt.installed(["*"])[0]) == ([{}], {"libs": "1"})

@@ -133,3 +133,14 @@ def test_dkms_learns_again_of_a_version_that_the_other_flavours_script_took_from
     dnf.change([], [f"{PROPRIETARY}={OLD}"], [OPEN])
 
     assert node.commands[-1] == ("dkms", "add", "nvidia/580.95.05")
+
+
+@pytest.mark.parametrize("replaced", [[], [OPEN]])
+def test_way_is_made_only_between_the_download_and_the_installation(node, replaced):
+    done = []
+    dnf.change([], [f"{PROPRIETARY}={OLD}"], replaced, lambda: done.extend(node.commands))
+
+    assert any("--downloadonly" in command for command in done)
+    assert node.commands[len(done)][0] == "dnf"
+    assert {"install", "shell"} & set(node.commands[len(done)])
+    assert not {"--downloadonly", "--setopt=tsflags=test"} & set(node.commands[len(done)])

@@ -141,6 +141,7 @@ def test_docker_keeps_the_users_settings_and_shows_none(tmp_path, encoding):
         "proxies": {"http-proxy": "SECRET"},
         "runtimes": {"kata": {"path": "é"}},
         "features": {"cdi": False},
+        "exec-opts": ["native.cgroupdriver=systemd"],
     }
     path = tmp_path / "daemon.json"
     path.write_text(json.dumps(own, ensure_ascii=False, indent=4), encoding=encoding, newline="\r\n")

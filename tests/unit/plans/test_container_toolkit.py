@@ -111,3 +111,13 @@ def test_runtimes_may_be_written_as_ansible_accepts_a_list():
 def test_runtimes_that_are_no_list_of_names_are_refused(runtimes):
     with pytest.raises(Refusal, match="container_toolkit_runtimes"):
         install(runtimes=runtimes, programs=["dockerd"])
+
+
+@pytest.mark.parametrize(("containers", "exposed"), [(1, True), (0, False)])
+def test_containers_are_guarded_until_docker_has_been_restarted(containers, exposed):
+    node = {
+        "units": {"docker": unit(stale=True)},
+        "workload": workload(schedulers=["slurm"], containers=containers),
+    }
+    plan = decide(container_toolkit.start, {"runtimes": ["docker"]}, driver=WORKING, **node)
+    assert plan.has_exposed_containers is exposed

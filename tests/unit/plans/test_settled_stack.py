@@ -69,6 +69,8 @@ CUDA_PROFILE = shipped("cuda/templates/gpufleet-cuda.sh.j2").replace(
 )
 HEALTH_CHECK = node_program.archive(node_health.MODULE)
 CDI_DROP_IN = "# Managed by gpufleet.cluster\n[Unit]\nAfter=nvidia-persistenced.service\n"
+CDI_DROP_IN += "\n[Service]\n# It runs nvidia-smi and loads modules, and would wait for them for ever.\n"
+CDI_DROP_IN += "TimeoutStartSec=300\n"
 
 
 def card(**shown):
@@ -232,7 +234,7 @@ def test_a_role_that_does_not_run_unsettles_no_other(choice, settled):
 
 def test_a_settled_role_keeps_its_warnings_and_one_that_runs_gives_its_own():
     def warns(damage):
-        busy = {"units": {"docker": unit(stale=True)}, "workload": workload(containers=1)}
+        busy = {"units": {"docker": unit(stale=True)}, "workload": workload(gpu_processes=["python"])}
         return any("A restart of docker is pending" in each for each in survey(busy | damage).notices)
 
     assert warns({})
@@ -298,6 +300,7 @@ EXPLAINED = {
     "nvidia_driver": {
         # These only follow other work.
         "Say why it did not load",
+        "Let running containers keep their GPUs when systemd reloads",  # or precede it
         "Reboot into the MIG mode",
         "Wait for the boot unit",
         "Refresh CDI and start the boot unit",
@@ -306,6 +309,7 @@ EXPLAINED = {
     "container_toolkit": {
         "Make the folder for the CDI service's settings",  # its file is inspected
         "Add the NVIDIA runtime",  # `unedited_runtimes`
+        "Let running containers keep their GPUs when systemd reloads",  # `has_exposed_containers`
     },
     "fabric_manager": set(),
     "node_health": {"Pack the health check", "Install the health check"},  # `look.file`

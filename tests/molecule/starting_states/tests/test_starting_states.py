@@ -81,6 +81,14 @@ class TestTheOthers:
         assert running_version("killed_dpkg") == "580.126.20"
         assert lab["killed_dpkg"].check_output("dpkg --audit") == ""
 
+    def test_a_runfile_stays_if_the_packages_cannot_be_downloaded(self):
+        lab["runfile"].check_output("cd /var/cache/apt/archives; rm -r partial; touch partial")
+        run = lab.play("--limit=runfile", fails=True, nvidia_driver_replace=True)
+        lab["runfile"].check_output("cd /var/cache/apt/archives; rm partial; mkdir partial")
+
+        assert "apt could not" in run.failures["runfile"]
+        assert lab["runfile"].check_output("modinfo -F version nvidia") == "575.57.08"
+
     def test_a_runfile_and_a_mix_are_replaced_on_request_and_a_build_is_tried_again(self):
         lab["bad_build"].check_output("rm /usr/lib/modules/*/build/incompatible")
         lab.play("--limit=runfile,mixed,bad_build", nvidia_driver_replace=True)
