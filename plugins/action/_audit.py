@@ -20,6 +20,7 @@ from ..plugin_utils._audit.joining import join
 from ..plugin_utils._audit.member import SERVED
 from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._plans import variables
+from ..plugin_utils._plans.cluster import some
 from ..plugin_utils._plans.fleet import check_whole
 from ..plugin_utils._resolver.refusal import Refusal
 
@@ -88,6 +89,10 @@ class ActionModule(FleetAction):
         fleet = self._collection.fleet()
         budget = self._budget(sum(bool(each.gpu_count or each.computes) for each in fleet.members))
         orders = healing.orders(join(fleet, datetime.now(UTC)), fleet.members, budget, time.time())
+        if waiting := [
+            name for name, each in orders.items() if (each.withheld or "").startswith(healing.BUDGET_IS_SPENT)
+        ]:
+            self._display.warning(f"{healing.BUDGET_IS_SPENT}. Left for a later run: {some(waiting)}.")
         return {
             "orders": {name: asdict(order) for name, order in orders.items()},
             "plan": {name: order.lines() for name, order in orders.items()} or "There is nothing to repair.",

@@ -26,7 +26,7 @@ options:
   treatment:
     description: What needs the node drained and empty. A reboot, which the caller has done, is only noted.
     type: str
-    choices: [start fabric manager, reset, reboot]
+    choices: [reset, reboot]
   gpus:
     description: Those to reset. None means all.
     type: list
@@ -46,10 +46,8 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._health import resets
-from ..module_utils._node import baseline, package_manager, treatments, units
+from ..module_utils._node import baseline, package_manager, treatments
 from ..module_utils._node.commands import NodeError
-
-_FABRIC_MANAGER = "nvidia-fabricmanager"
 
 
 def main() -> None:
@@ -57,7 +55,7 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             **{name: {"type": "list", "elements": "str", "default": []} for name in lists},
-            "treatment": {"type": "str", "choices": ["start fabric manager", "reset", "reboot"]},
+            "treatment": {"type": "str", "choices": ["reset", "reboot"]},
         }
     )
     done, errors = [], []
@@ -102,11 +100,9 @@ def _treat(treatment: str, gpus: list[str], findings: list[str]) -> list[str]:
         if treatment == "reset":
             resets.reset(gpus)
             done.append(f"reset {' '.join(gpus) or 'the GPUs'}")
-        fabric = units.unit(_FABRIC_MANAGER)
-        if treatment != "reboot" and fabric["exists"] and not fabric["active"]:
-            done += _start(_FABRIC_MANAGER)
     finally:
-        treatments.add(findings)
+        if findings:
+            treatments.add(findings)
     return done
 
 

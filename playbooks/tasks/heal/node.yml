@@ -1,5 +1,33 @@
 ---
 # Takes `_heal_order`. What fails here is found again by the report, which a lost node must not cost.
+- name: Keep jobs off a node that fails them, whatever the budget
+  when: _heal_order.drains
+  ignore_unreachable: true
+  ignore_errors: true # noqa: ignore-errors
+  block:
+    - name: Drain it
+      gpufleet.cluster.slurm_node:
+        name: "{{ inventory_hostname }}"
+        state: drained
+        owner: heal
+        reason: "{{ _heal_order.reason }}"
+        ignore_missing: true
+      delegate_to: "{{ _heal_order.controller or inventory_hostname }}" # read even when the task is skipped
+      when: _heal_order.controller | length > 0
+
+    - name: Note its cordon for the next run
+      gpufleet.cluster._maintenance:
+        owner: heal
+        phase: waiting
+      when: "'kubernetes_node' in group_names"
+
+    - name: Cordon it
+      gpufleet.cluster._kubernetes_node:
+        step: cordon
+        owner: heal
+        reason: "{{ _heal_order.reason }}"
+      when: "'kubernetes_node' in group_names"
+
 - name: Make the repairs that harm no job
   gpufleet.cluster._repair:
     files: "{{ _heal_order.files }}"
@@ -23,7 +51,7 @@
       timeout: "{{ _audit_settings.drain_timeout }}"
       controller: "{{ _heal_order.controller }}"
     _heal_hold_failed: "{{ _heal_order.treatment | length > 0 and (_hold_look is undefined or _hold_look is failed) }}"
-  when: _heal_order.treatment | length > 0 or _heal_order.is_held
+  when: _heal_order.treatment | length > 0 or _heal_order.may_be_well
   # The tasks then go on, so each that is not harmless asks whether the last look has reached the node.
   ignore_unreachable: true
   block:
@@ -47,7 +75,7 @@
           register: _heal_reboot
           when: _heal_order.treatment == 'reboot'
 
-        - name: Reset its GPUs or start its fabric, and note the treatment
+        - name: Reset its GPUs, and note the treatment
           gpufleet.cluster._repair:
             treatment: "{{ _heal_order.treatment }}"
             gpus: "{{ _heal_order.gpus }}"

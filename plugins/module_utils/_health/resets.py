@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from .._gpu import catalog, pci
-from .._node.commands import NodeError, run
+from .._node.commands import NodeError, patiently, run
 from .._node.units import unit
 from . import kernel_log
 
+_FABRIC_MANAGER = "nvidia-fabricmanager"
 # Each in the order of a boot. The settings come between the daemons and the monitors, since an Ampere
 # GPU cannot change its MIG mode while a monitor has it open.
-_DAEMONS = ("nvidia-persistenced", "nvidia-fabricmanager", "nvidia-imex")
+_DAEMONS = ("nvidia-persistenced", _FABRIC_MANAGER, "nvidia-imex")
 _SETTINGS = ("gpufleet-gpu-settings", "nvidia-cdi-refresh")
-_MONITORS = ("nvidia-dcgm", "dcgm", "nvidia-dcgm-exporter", "dcgm-exporter", "nvsm")
+# From Slurm 24.11, a slurmd that has found its GPUs by NVML keeps them open too.
+_MONITORS = ("nvidia-dcgm", "dcgm", "nvidia-dcgm-exporter", "dcgm-exporter", "nvsm", "slurmd")
 
 _RESET_TIMEOUT = 300
 _UNIT_TIMEOUT = 660  # more than any of the units allows itself
@@ -21,8 +23,13 @@ _LOG_TIMEOUT = 30
 
 
 def reset(addresses: Collection[str]) -> None:
-    """Reset these GPUs. All of them, with their switches, where none is named or the board requires it."""
-    chosen = targets(addresses, pci.scan())
+    """Reset these GPUs. All of them, with their switches, where none is named or the board requires it.
+
+    A fabric manager that had stopped is started too, but only after a reset that has worked. Without one
+    it runs, and NCCL fails on what the GPUs have kept of the old fabric.
+    """
+    bus = pci.scan()
+    chosen = targets(addresses, bus)
     running = [name for name in (*_DAEMONS, *_MONITORS) if _runs(name)]
     problems = []
     try:
@@ -30,6 +37,10 @@ def reset(addresses: Collection[str]) -> None:
             if problem := _systemctl("stop", name):
                 raise NodeError(f"No GPU was reset. {problem}")
         _reset(chosen)
+        if _has_switches(bus) and _FABRIC_MANAGER not in running and unit(_FABRIC_MANAGER)["exists"]:
+            running.append(_FABRIC_MANAGER)
+            run("systemctl", "reset-failed", _FABRIC_MANAGER)
+            run("systemctl", "enable", _FABRIC_MANAGER)
     except NodeError as error:
         problems.append(str(error))
     finally:
@@ -48,10 +59,12 @@ def targets(addresses: Collection[str], bus: pci.Bus) -> list[str]:
     # Once fabric manager has stopped, GPUs and switches train their links only together. So do the
     # linked GPUs of generations before Ampere.
     linked = (catalog.PASCAL.name, catalog.VOLTA.name, catalog.TURING.name)
-    together = (
-        bus["nvswitches"] or bus["switch_ports"] or any(g["architecture"] in linked for g in bus["gpus"])
-    )
+    together = _has_switches(bus) or any(gpu["architecture"] in linked for gpu in bus["gpus"])
     return [] if together else sorted(set(addresses))
+
+
+def _has_switches(bus: pci.Bus) -> bool:
+    return bool(bus["nvswitches"] or bus["switch_ports"])
 
 
 def _runs(name: str) -> bool:
@@ -64,7 +77,8 @@ def _reset(addresses: list[str]) -> None:
     # Read first, so that an error which the reset itself brings out still counts.
     before = kernel_log.observe(_LOG_TIMEOUT)
     choice = ("-i", ",".join(addresses)) if addresses else ()
-    outcome = run("nvidia-smi", "--gpu-reset", *choice, timeout=_RESET_TIMEOUT)
+    # A health check's nvidia-smi may have the GPUs open for a moment.
+    outcome = patiently(lambda: run("nvidia-smi", "--gpu-reset", *choice, timeout=_RESET_TIMEOUT))
     if not outcome.ok:
         in_use = "in use" in outcome.complaint.lower() or "being used" in outcome.complaint
         remedy = (

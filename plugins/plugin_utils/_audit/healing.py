@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ...module_utils._health.checkup import CHECKS as HEALTH_CHECKS
+from ...module_utils._health.findings import fails_jobs
 from ...module_utils._node import treatments
 from ...module_utils._node.commands import NodeError
 from ...module_utils._slurm import drains
@@ -13,9 +15,11 @@ from .._plans.cluster import some
 from .member import Member
 from .report import Report, ReportedFinding
 
-_NONE, _START_FABRIC, _RESET, _REBOOT = "", "start fabric manager", "reset", "reboot"
+BUDGET_IS_SPENT = "heal_budget is spent"
+
+_NONE, _RESET, _REBOOT = "", "reset", "reboot"
 _OURS = "gpufleet:heal:"
-_BY_STRENGTH = (_NONE, _START_FABRIC, _RESET, _REBOOT)  # each does what the ones before it would
+_BY_STRENGTH = (_NONE, _RESET, _REBOOT)  # each does what the ones before it would
 
 
 @dataclass
@@ -30,7 +34,9 @@ class Order:
     gpus: list[str] = field(default_factory=list)  # to reset. None of them means all.
     findings: list[str] = field(default_factory=list)  # the keys of those that it is for
     reason: str = ""
-    is_held: bool = False  # by an earlier run
+    drains: bool = False  # at once, treated or not, since jobs are known to fail on it
+    may_be_well: bool = False  # without a treatment, and is then given back
+    withheld: str | None = None  # why it gets no treatment
     notes: list[str] = field(default_factory=list)
 
     def lines(self) -> list[str]:
@@ -39,13 +45,14 @@ class Order:
             *([f"hold {' '.join(self.holds)}"] if self.holds else []),
             *(f"start {unit}" for unit in self.units),
             *([f"drain, and {self.treatment}: {self.reason}"] if self.treatment else []),
-            *(["give it back, if it is well"] if self.is_held and not self.treatment else []),
+            *([f"drain: {self.reason}"] if self.drains and not self.treatment else []),
+            *(["give it back, if it is well"] if self.may_be_well and not self.treatment else []),
             *self.notes,
         ]
 
 
 def orders(report: Report, members: Sequence[Member], budget: int, now: float) -> dict[str, Order]:
-    """For each node about which there is something to do or say. The worst are treated first."""
+    """For each node about which there is something to do or say. Those held, then the worst, go first."""
     by_node = defaultdict(list)
     for each in report["findings"]:
         by_node[each["node"]].append(each)
@@ -59,13 +66,15 @@ def orders(report: Report, members: Sequence[Member], budget: int, now: float) -
             or (node["slurm_reason"] or "").startswith(_OURS)
         )
     }
-    # Those that earlier runs hold count, or a fault that nothing cures would drain node after node.
-    budget -= len(held)
+    # These count, or a treatment that cures nothing would be tried on node after node.
+    uncured = {name for name in held if _is_uncured(known[name], by_node[name], now)}
+    budget -= len(uncured)
+    names = filter(known.__contains__, dict.fromkeys([*by_node, *sorted(held)]))
     given = {}
-    for name in filter(known.__contains__, dict.fromkeys([*by_node, *sorted(held)])):
+    for name in sorted(names, key=lambda name: name not in held):
         order = _order(known[name], by_node[name], name in held, now)
-        if order.treatment and name not in held and (budget := budget - 1) < 0:
-            _withhold(order, "heal_budget is spent" + (f", also on {some(held)}" if held else ""))
+        if order.treatment and name not in uncured and (budget := budget - 1) < 0:
+            _withhold(order, BUDGET_IS_SPENT + (f", also on {some(uncured)}" if uncured else ""))
         if order.lines():
             given[name] = order
     return given
@@ -76,23 +85,31 @@ def _order(member: Member, findings: Sequence[ReportedFinding], is_held: bool, n
     if member.seen["maintained_by"] == "upgrade":
         order.notes.append("left alone: the playbook upgrade has not finished with it")
         return order
-    order.is_held = is_held
     order.files = [str(each["subject"]) for each in findings if each["check"] == "file"]
     order.units = [str(each["subject"]) for each in findings if each["check"] == "service"]
     order.holds = list(member.seen["loose"]) if any(each["check"] == "pin" for each in findings) else []
+
+    failing = [each for each in findings if each["check"] in HEALTH_CHECKS and fails_jobs(each)]
+    if failing and (member.controller or member.is_kubernetes_node):
+        order.drains, order.reason = True, drains.one_line(failing[0]["message"])
+    order.may_be_well = bool(order.files or order.units) if order.drains else is_held
 
     treatable = [each for each in findings if _treatment_for(each)]
     if not treatable:
         return order
     worst = max(treatable, key=lambda each: _BY_STRENGTH.index(_treatment_for(each)))
-    order.treatment, order.reason = _treatment_for(worst), drains.one_line(worst["message"])
+    order.treatment, order.reason = _treatment_for(worst), order.reason or drains.one_line(worst["message"])
     order.findings = [each["key"] for each in treatable]
-    gpus = [each["gpu"] for each in treatable if each["action"] == "reset_gpu"]
+    gpus = [each["gpu"] for each in treatable if _treatment_for(each) == _RESET]
     order.gpus = sorted(set(map(str, gpus))) if all(gpus) else []
 
     if obstacle := _why_not_again(member, order.findings, now) or _obstacle(member, order.treatment):
         _withhold(order, obstacle)
     return order
+
+
+def _is_uncured(member: Member, findings: Sequence[ReportedFinding], now: float) -> bool:
+    return any(_why_not_again(member, [each["key"]], now) for each in findings)
 
 
 def _why_not_again(member: Member, keys: Sequence[str], now: float) -> str | None:
@@ -113,21 +130,27 @@ def _obstacle(member: Member, treatment: str) -> str | None:
         return "it has to be replaced anyway"
     if any((each["check"], each["subject"]) == ("fabric_manager", "version") for each in said):
         return "its fabric manager is for another driver, which upgrade mends"
+    if any(each["check"] == "fabric_manager" and "not installed" in each["message"] for each in said):
+        return "it lacks fabric manager, which site installs"
     if treatment == _REBOOT and member.serves_others:
         return "it is a controller or a login node"
     if treatment == _REBOOT and any(
         (each["check"], each["action"]) == ("reboot", "converge") for each in said
     ):
-        return "it would come back without its driver"
+        return "it would come back without its driver or its Lustre client"
     return None
 
 
 def _treatment_for(found: ReportedFinding) -> str:
     if (found["check"], found["subject"]) == ("fabric_manager", "stopped"):
-        return _START_FABRIC
+        return _RESET  # which then starts it
     return {"reset_gpu": _RESET, "reboot": _REBOOT}.get(found["action"], _NONE)
 
 
 def _withhold(order: Order, why: str) -> None:
-    order.notes.append(f"no {order.treatment}, since {why}: {order.reason}")
-    order.treatment, order.gpus, order.findings = _NONE, [], []
+    explanation = f"no {order.treatment}, since {why}: {order.reason}"
+    if order.drains:
+        order.reason = drains.one_line(explanation)
+    else:
+        order.notes.append(explanation)
+    order.treatment, order.gpus, order.findings, order.withheld = _NONE, [], [], why

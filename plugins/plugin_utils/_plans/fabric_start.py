@@ -28,6 +28,7 @@ _WHERE_TO_LOOK = {
 class FabricStartup(Startup):
     files: dict[str, str] = field(default_factory=dict)
     kernel_modules: list[str] = field(default_factory=list)
+    resets_gpus: bool = False  # NVIDIA asks for that between two runs of fabric manager
     daemon: str | None = None  # the unit that has to run
     to_verify: bool = False
 
@@ -72,6 +73,7 @@ def _start_fabric_manager(node: Node, kind: str | None) -> FabricStartup:
     was_up = unit["has_run"] or any(map(_has_joined, node.facts["smi"]["gpus"]))
     if was_up and node.driver_works and (hindrance := why_busy(node)):
         raise Refusal(f"{FABRIC_MANAGER} has stopped. Starting it could kill jobs, because {hindrance}.")
+    plan.resets_gpus = was_up and node.driver_works
     if kind == "nvlsm":
         plan.kernel_modules = [
             name for name, state in node.facts["kernel_modules"].items() if state != "loaded"

@@ -22,9 +22,14 @@
   register: _fabric_manager_start
 
 - name: Load the InfiniBand modules
-  ansible.builtin.command: modprobe {{ item }}
+  gpufleet.cluster._modprobe:
+    name: "{{ item }}"
   loop: "{{ _fabric_manager_start.kernel_modules }}"
-  changed_when: true
+
+- name: Reset the GPUs and switches that a stopped fabric manager has left
+  gpufleet.cluster._repair:
+    treatment: reset
+  when: _fabric_manager_start.resets_gpus
 
 - name: List IMEX's peers
   ansible.builtin.copy:

@@ -30,8 +30,9 @@ def test_what_harms_no_job_needs_no_drain_and_no_budget():
 @pytest.mark.parametrize(
     ("findings", "treatment", "gpus"),
     [
-        ([FABRIC], "start fabric manager", []),
-        ([REMAP, FABRIC], "reset", ["0000:03:00.0"]),
+        ([FABRIC], "reset", []),
+        ([REMAP], "reset", ["0000:03:00.0"]),
+        ([REMAP, FABRIC], "reset", []),
         ([REMAP, {**REMAP, "check": "sxid", "gpu": None}], "reset", []),
         ([REMAP, LOST], "reboot", ["0000:03:00.0"]),
     ],
@@ -42,8 +43,44 @@ def test_the_treatment_is_the_strongest_that_a_finding_names(findings, treatment
 
 
 @pytest.mark.parametrize("action", ["none", "converge", "restart_job", "replace", "investigate"])
-def test_no_other_action_is_a_reason_to_disturb_a_node(action):
-    assert orders(member("g0", {**REMAP, "action": action})) == {}
+def test_with_any_other_action_a_node_is_drained_only_if_jobs_fail_on_it(action):
+    assert orders(member("g0", {**REMAP, "action": action}))["g0"].lines() == ["drain: A row waits."]
+    assert orders(member("g0", {**REMAP, "action": action, "severity": "warning"})) == {}
+
+
+def test_beyond_the_budget_a_node_that_fails_jobs_is_drained_and_a_doubtful_one_is_not():
+    doubtful = finding("gpu_count", "critical", "7 of 8.", "reboot", subject="expected")
+    given = orders(member("g0", LOST), member("g1", doubtful), member("g2", PENDING), budget=0)
+    assert given["g0"].lines() == ["drain: no reboot, since heal_budget is spent: Off the bus."]
+    assert [name for name, order in given.items() if order.drains or order.treatment] == ["g0"]
+
+
+def test_a_finding_of_the_audit_or_one_that_is_ignored_drains_nothing():
+    ignoring = member("g1", LOST, ignored=frozenset(["xid"]))
+    assert orders(member("g0"), ignoring, nodes={"g0": in_slurm(gpus=7)}) == {}
+
+
+def test_later_runs_treat_the_drained_nodes_within_the_budget():
+    names = ("g0", "g1", "g2")
+    waiting = dict.fromkeys(names, in_slurm("DRAIN", "gpufleet:heal: no reboot"))
+    given = orders(*(member(name, LOST) for name in names), budget=1, nodes=waiting)
+    assert [(each.treatment, each.drains, each.may_be_well) for each in given.values()] == [
+        ("reboot", True, False),
+        ("", True, False),
+        ("", True, False),
+    ]
+
+
+def test_a_drained_node_is_given_back_if_it_is_well_or_a_harmless_repair_may_make_it_so():
+    unmounted = finding("mounts", "critical", "Not mounted.", "converge", subject="missing:/data")
+    unit = finding("service", "warning", "", "converge", subject="data.mount")
+    given = orders(
+        member("g0"),
+        member("g1", unmounted, unit),
+        budget=0,
+        nodes={"g0": in_slurm("DRAIN", "gpufleet:heal: x")},
+    )
+    assert (given["g0"].may_be_well, given["g1"].may_be_well) == (True, True)
 
 
 def test_the_budget_goes_to_a_node_that_is_drained_already_and_then_to_the_worst():
@@ -57,10 +94,10 @@ def test_the_budget_goes_to_a_node_that_is_drained_already_and_then_to_the_worst
 
 
 def test_a_node_that_was_not_cured_still_takes_its_part_of_the_budget():
-    given = orders(
-        member("g0"), member("g1", LOST), budget=1, nodes={"g0": in_slurm("DRAIN", "gpufleet:heal: x")}
-    )
-    assert (given["g0"].is_held, given["g1"].treatment) == (True, "")
+    [key] = orders(member("g0", REMAP))["g0"].findings
+    uncured = member("g0", REMAP, seen={"treatments": json.dumps({"format": 1, "treated": {key: 0}})})
+    given = orders(uncured, member("g1", LOST), budget=1, nodes={"g0": in_slurm("DRAIN", "gpufleet:heal: x")})
+    assert given["g1"].lines() == ["drain: no reboot, since heal_budget is spent, also on g0: Off the bus."]
 
 
 @pytest.mark.parametrize(
@@ -72,6 +109,7 @@ def test_a_node_that_was_not_cured_still_takes_its_part_of_the_budget():
             "without its driver",
         ),
         (member("g0", FABRIC, {**FABRIC, "subject": "version"}), "upgrade mends"),
+        (member("g0", {**FABRIC, "message": "Fabric manager is not installed"}), "site installs"),
         (member("g0", LOST, controller=None), "scheduler"),
         (member("g0", LOST, {**REMAP, "action": "replace"}), "replaced anyway"),
         (member("g0", LOST, EDIT, seen={"maintained_by": "upgrade"}), "upgrade has not finished"),
@@ -94,4 +132,4 @@ def test_a_damaged_note_of_treatments_holds_up_only_its_own_node():
     given = orders(member("g0", REMAP, EDIT, seen={"treatments": "{"}), member("g1", REMAP))
     assert {name: order.treatment for name, order in given.items()} == {"g0": "", "g1": "reset"}
     assert given["g0"].files == ["/etc/x"]
-    assert "treatments.json is damaged" in given["g0"].notes[0]
+    assert "treatments.json is damaged" in given["g0"].withheld

@@ -52,7 +52,7 @@ def test_a_running_fabric_manager_is_never_restarted():
 
 def test_the_first_start_is_not_held_up_by_a_program_that_watches_the_gpus():
     plan = start(units={MANAGER: NEW}, smi=smi("In Progress", None), **JOB)
-    assert (changes(plan), plan.to_verify) == ([(MANAGER, "started")], True)
+    assert (changes(plan), plan.to_verify, plan.resets_gpus) == ([(MANAGER, "started")], True, False)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,8 @@ def test_once_the_fabric_was_up_it_is_started_only_on_a_drained_node(was_up):
     for busy in (JOB, IDLE):
         with pytest.raises(Refusal, match="Starting it could kill jobs"):
             start(**was_up, **busy)
-    assert changes(start(**was_up, **DRAINED)) == [(MANAGER, "started")]
+    plan = start(**was_up, **DRAINED)
+    assert (changes(plan), plan.resets_gpus) == ([(MANAGER, "started")], True)
 
 
 def test_ib_umad_is_loaded_before_a_b200s_fabric_manager():

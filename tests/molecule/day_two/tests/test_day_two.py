@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health.kernel_log import NOTE as RESETS
 
 from tests.integration.inventory.cloud_apis import REGION, Ec2, declared_ec2, serving
 from tests.lab.host import REPOSITORY
@@ -112,12 +113,13 @@ class TestNodeHealth:
         assert "0000:86:00.0" in drained()["h100-0"]
         wait_until(lambda: lab["h100-0"].file(METRICS).contains("^gpufleet_health_drained 1"))
 
-    def test_a_check_that_cannot_run_lifts_no_drain_and_sets_none(self):
+    def test_an_nvidia_smi_that_hangs_sets_a_drain_and_lifts_none(self):
         for name in ("h100-0", "h100-1"):
             lab[name].check_output("lab-fault clear; lab-fault hang")
         with ThreadPoolExecutor() as pool:
-            assert all(said.startswith("unknown") for said in pool.map(check, ("h100-0", "h100-1")))
-        assert set(drained()) == {"h100-0"}
+            assert all("hangs" in said for said in pool.map(check, ("h100-0", "h100-1")))
+        assert set(drained()) == {"h100-0", "h100-1"}
+        assert drained()["h100-1"].startswith("gpufleet:health: nvidia_smi")
 
     def test_it_lifts_its_own_drain_and_no_other(self):
         lab["head"].check_output("scontrol update NodeName=h100-1 State=DRAIN Reason=mine")
@@ -128,9 +130,17 @@ class TestNodeHealth:
         assert drained() == {"h100-1": "mine"}
         lab["head"].check_output("scontrol update NodeName=h100-1 State=RESUME")
 
-    def test_the_cap_holds_when_all_fail_at_once(self):
+    def test_no_cap_keeps_a_node_in_service_that_fails_jobs(self):
         for name in H100S:
-            lab[name].check_output("lab-fault ecc 0")
+            lab[name].check_output("lab-fault ecc 0; gpufleet-health")
+        assert set(drained()) == set(H100S)
+        for name in H100S:
+            lab[name].check_output("lab-fault clear; gpufleet-health")
+        assert drained() == {}
+
+    def test_the_cap_holds_when_all_have_a_doubtful_finding_at_once(self):
+        for name in H100S:
+            lab[name].check_output("lab-fault nvlink-down 0")
         with ThreadPoolExecutor() as pool:
             list(pool.map(check, H100S))
         assert len(drained()) <= 1
@@ -164,7 +174,7 @@ EXPECTED = {
     "head": {"slurm"},
     "cpu-0": {"not_in_state"},
     "h100-0": {"row_remap", "file", "pin", "stranded"},
-    "h100-1": {"gpu_count", "xid", "odd_one_out", "file"},
+    "h100-1": {"gpu_count", "xid", "odd_one_out", "file", "stranded"},
     "h100-2": {"nvlink", "pcie", "slowdown", "odd_one_out", "rdma", "xid", "service"},
     "h100-3": {"fabric_manager", "reboot", "lock"},
     "h100-gone": {"gone"},
@@ -181,6 +191,7 @@ def job(fleet):
     job = lab.start_job("h100-2", options="--gres=gpu:1")
     for name, script in FAULTS.items():
         lab[name].check_output("bash -ec %s", script)
+    wait_until(lambda: "h100-1" in drained())  # by its Xid
     fleet.launch("cpu-0", lab.hosts["cpu-0"]["ansible_host"], declares=False)
     fleet.launch("l4-0", lab.hosts["l4-0"]["ansible_host"], runs_as="g6.2xlarge")
     fleet.launch("h100-gone", "192.0.2.46", status="gone")
@@ -195,8 +206,8 @@ class TestAuditAndHeal:
     def test_every_fault_is_found_on_its_node(self, fleet):
         run = fleet.play("audit", "-vvv", fails=True)
         assert fleet.found() == EXPECTED
-        assert fleet.report["totals"]["stranded_gpus"] == 16
-        assert "16 " in run.text.partition("Show the findings")[2][:400]
+        assert fleet.report["totals"]["stranded_gpus"] == 24
+        assert "24 " in run.text.partition("Show the findings")[2][:400]
         [logged] = (
             each for each in fleet.report["findings"] if (each["node"], each["check"]) == ("h100-2", "xid")
         )
@@ -228,13 +239,14 @@ class TestAuditAndHeal:
         run = fleet.play("heal", fails=True, heal_budget=2)
         job.check_alive()
         assert [name for name in H100S if lab.boots(name) != before[name]] == ["h100-1"]
-        assert "since heal_budget is spent" in run.text
+        assert "heal_budget is spent. Left for a later run: h100-3." in run.text
         found = fleet.found()
         assert "h100-0" not in found
         assert found["h100-1"] == {"odd_one_out"}
         assert found["h100-2"] == EXPECTED["h100-2"] - {"service"}
-        assert found["h100-3"] == EXPECTED["h100-3"]
-        assert drained() == {}
+        assert found["h100-3"] == EXPECTED["h100-3"] | {"stranded"}
+        assert set(drained()) == {"h100-3"}
+        assert drained()["h100-3"].startswith("gpufleet:heal: no reboot, since heal_budget is spent: Fabric")
         assert "LOG_LEVEL=5" not in lab["h100-0"].file(CONFIG).content_string
         assert "LOG_LEVEL=5" in lab["h100-0"].check_output(
             f"sh -c 'cat /var/lib/gpufleet/overwritten/*{CONFIG}'"
@@ -255,6 +267,7 @@ class TestAuditAndHeal:
         assert "was treated for this within a day" in run.text
         assert {("h100-0", "row_remap"), ("h100-2", "ecc")} <= fleet.paged()
         assert drained()["h100-2"].startswith("gpufleet:heal: ")
+        assert set(drained()) == {"h100-0", "h100-2"}
         assert fleet.found()["h100-3"] == {"lock"}
 
     def test_the_next_run_finishes_once_the_job_has_ended(self, fleet, job):
@@ -263,6 +276,15 @@ class TestAuditAndHeal:
         fleet.play("heal", "--limit=h100-2", audit_fail_on="never")
         assert "h100-2" not in fleet.found()
         assert "h100-2" not in drained()
+
+    def test_a_stopped_fabric_manager_is_started_after_a_reset(self, fleet):
+        node, boots = lab["h100-1"], lab.boots("h100-1")
+        node.check_output("systemctl stop nvidia-fabricmanager")
+        assert not node.file(str(RESETS)).exists
+        fleet.play("heal", "--limit=h100-1", audit_fail_on="never")
+        assert node.file(str(RESETS)).exists
+        assert node.service("nvidia-fabricmanager").is_running
+        assert (lab.boots("h100-1"), "h100-1" in drained()) == (boots, False)
 
     def test_an_edit_can_be_accepted(self, fleet):
         lab["h100-1"].check_output("sh -c %s", f"echo LOG_LEVEL=2 >>{CONFIG}")
