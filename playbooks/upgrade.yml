@@ -5,13 +5,14 @@
   tasks:
     - name: Check that there are hosts to upgrade
       gpufleet.cluster._check_inventory:
-        served: [gpu, slurm_compute, kubernetes_node]
+        served: [gpu, slurm_compute, kubernetes_node, slurm_controller, slurm_login]
 
 - name: Reach the nodes
-  hosts: gpu:slurm_compute:kubernetes_node:!fleet_offline
+  hosts: &served gpu:slurm_compute:kubernetes_node:slurm_controller:slurm_login:!fleet_offline
   gather_facts: false
   become: true
   any_errors_fatal: true
+  vars_files: [vars/upgrade.yml]
   tasks:
     - name: Check the settings, and that the inventory is whole # noqa: run-once[task]
       gpufleet.cluster._rollout:
@@ -25,12 +26,13 @@
       register: _upgrade_reach
       ignore_unreachable: true
       ignore_errors: true
+      when: _upgrade_settings.upgrade_os_packages or not _upgrade_is_head
 
     - name: Go on with those that answer
       ansible.builtin.group_by:
         key: _upgrade_reached
       changed_when: false
-      when: _upgrade_reach is reachable and _upgrade_reach is succeeded
+      when: _upgrade_reach is not skipped and _upgrade_reach is reachable and _upgrade_reach is succeeded
 
 # One node that cannot have its target stops the run, before any is drained.
 - name: Plan the upgrade
@@ -38,7 +40,7 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
-  vars_files: [vars/site.yml]
+  vars_files: [vars/site.yml, vars/upgrade.yml]
   # Only for their variables.
   roles:
     - {role: gpufleet.cluster.nvidia_driver, tags: [never]}
@@ -54,6 +56,9 @@
           wishes:
             roles: "{{ _site_gpu_roles }}"
             allows_downgrade: "{{ _upgrade_settings.upgrade_allow_downgrade }}"
+            may_reboot: "{{ nvidia_driver_reboot | bool }}"
+            own_boot: "{{ _upgrade_settings.own_boot }}"
+            is_head: "{{ _upgrade_is_head }}"
             drainable:
               slurm: "{{ group_names | intersect(['slurm_compute', 'slurm_login']) | length > 0 and slurm_enabled | default(true) | bool }}"
               kubernetes: "{{ 'kubernetes_node' in group_names }}"
@@ -131,8 +136,26 @@
       ansible.builtin.import_tasks: tasks/upgrade/follow.yml
       when: not ansible_check_mode
 
+# Last, since the others' drains, the record and perhaps their SSH connections go through them.
+- name: Patch the login nodes and the controllers
+  hosts: "{{ _upgrade_order.heads or '!all' }}"
+  serial: 1
+  gather_facts: false
+  become: true
+  vars_files: [vars/upgrade.yml, vars/health.yml]
+  tasks:
+    - name: See whether the upgrade goes on
+      gpufleet.cluster._rollout:
+        step: admit
+        as_canary: false
+      register: _upgrade_turn
+
+    - name: Patch the head node
+      ansible.builtin.include_tasks: tasks/upgrade/head.yml
+      when: _upgrade_turn.goes
+
 - name: Sum up
-  hosts: gpu:slurm_compute:kubernetes_node:!fleet_offline
+  hosts: *served
   gather_facts: false
   run_once: true # noqa: run-once[play]
   tasks:
@@ -150,9 +173,7 @@
       ansible.builtin.debug:
         msg: "{{ _upgrade_summary.lines }}"
 
-    - name: Fail if a node did
+    - name: Fail unless every node is at its target
       ansible.builtin.fail:
-        msg: >-
-          The upgrade failed on {{ _upgrade_summary.statistics.upgrade_failed | join(', ') }}. Run it again to
-          retry, or with the old versions to give them back as they are.
-      when: _upgrade_summary.statistics.upgrade_failed | length > 0
+        msg: "{{ _upgrade_summary.error }}"
+      when: _upgrade_summary.error | length > 0

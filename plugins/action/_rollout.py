@@ -7,14 +7,17 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from ..module_utils._node.files import read
 from ..module_utils._slurm import hostlist
 from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._plans import rollout, variables
 from ..plugin_utils._plans.cluster import describe, name_of, survey_in
 from ..plugin_utils._plans.fleet import check_whole
 from ..plugin_utils._plans.rollout import Candidate, Progress
+from ..plugin_utils._plans.upgrade import BOOT_ID
 
 
 class ActionModule(FleetAction):
@@ -31,29 +34,38 @@ class ActionModule(FleetAction):
                 for name, each in numbers.items()
             },
             **{name: self._switch(name) for name in switches},
+            "own_boot": (read(Path(BOOT_ID)) or "").strip(),
         }
 
     def schedule(self) -> dict[str, Any]:
         candidates, plans, alone = [], {}, self._inventory.members("slurm_controller", "model_server")
+        workers, heads = self._inventory.members("gpu", "slurm_compute", "kubernetes_node"), []
         for host in self._variables["ansible_play_batch"]:
             own = self._hosts[host]
             survey = survey_in(own)
-            if survey["is_due"]:
+            if not survey["is_due"]:
+                continue
+            plans[host] = (survey["machine"], survey["actions"])
+            if host in workers:
                 self._inventory.controller_of(own)  # to refuse now what could not be drained later
                 candidates.append(Candidate(host, _kind_of(own), survey["precedence"], host in alone))
-                plans[host] = (survey["machine"], survey["actions"])
+            else:
+                heads.append(host)
+        heads.sort(key=lambda host: (host in alone, host))
         size = self._batch_size(len(candidates))
         kinds = sorted({each.kind for each in candidates})
         order = f"{len(candidates)} node(s): {len(kinds)} as canaries, and the rest in batches of {size}"
+        order += f". Then, one by one: {', '.join(heads)}" if heads else ""
         runs = not self._task.check_mode
         return {
             "plan": {**describe(plans), "order": order} if plans else "No node needs an upgrade.",
-            "due": len(candidates),
+            "due": len(plans),
             "kinds": kinds,
             "alone": [each.name for each in candidates if each.goes_alone],
             "canaries": rollout.canary_order(candidates) if runs else [],
             "batched": rollout.batch_order(candidates) if runs else [],
             "batch_size": size,
+            "heads": heads if runs else [],
         }
 
     def admit(self, as_canary: bool) -> dict[str, Any]:
@@ -70,6 +82,7 @@ class ActionModule(FleetAction):
             "kind": _kind_of(own),
             "controller": self._inventory.controller_of(own) or "",
             "target": survey_in(own)["target"],
+            "reboots": survey_in(own)["reboots"],
         }
 
     def cause(self) -> dict[str, Any]:
@@ -91,6 +104,8 @@ class ActionModule(FleetAction):
         due, fates = self._inventory.members("_upgrade_due"), dict[str, str]()
         for host in self._variables["ansible_play_hosts_all"]:
             own = self._hosts[host]
+            if "false_condition" in own["_upgrade_reach"]:
+                continue  # a head node, where no patches are wanted
             if "_upgrade_reached" not in own["group_names"]:
                 fates[host] = f"passed over: {rollout.cause_of(own['_upgrade_reach'])}"
             elif why := survey_in(own)["passed_over"]:
@@ -103,12 +118,14 @@ class ActionModule(FleetAction):
         lines = [progress.line() + ".", *(f"{host} {fate}" for host, fate in sorted(fates.items()))]
         if untouched and not self._task.check_mode:
             lines.append(f"Stopped at upgrade_failure_budget, before {hostlist.fold(untouched)}.")
+        remaining = sorted({*fates, *untouched}.difference(progress.failed()))
         return {
             "lines": lines,
+            "error": rollout.verdict(progress.failed(), [] if self._task.check_mode else remaining),
             "statistics": {
                 "upgrade_done": sorted(progress.done),
                 "upgrade_failed": progress.failed(),
-                "upgrade_remaining": sorted({*fates, *untouched}.difference(progress.failed())),
+                "upgrade_remaining": remaining,
             },
         }
 
@@ -130,6 +147,8 @@ def _kind_of(own: Mapping[str, Any]) -> str:
 
 
 def _failure(own: Mapping[str, Any]) -> str:
+    if "_upgrade_head_failure" in own:
+        return f"FAILED: {own['_upgrade_head_failure']['cause']}"
     if "_upgrade_failure" not in own:
         return "FAILED: it was lost on the way. It stays drained."
     if "_upgrade_rollback_failure" in own:

@@ -5,7 +5,7 @@
       gpufleet.cluster._plan:
         step: upgrade_node.patch
       register: _upgrade_patching
-      when: _upgrade_settings.upgrade_os_packages
+      when: _upgrade_settings.upgrade_os_packages and _upgrade_turn.reboots
 
     - name: See which trials the node fails as it is
       gpufleet.cluster._accept:
@@ -21,9 +21,7 @@
 
     # Before the driver, whose module is then built for the new kernel too.
     - name: Patch the node
-      gpufleet.cluster._packages:
-        prerequisites: "{{ _upgrade_patching.prerequisites }}"
-      when: _upgrade_patching.has_work | default(false)
+      ansible.builtin.import_tasks: patch.yml
 
     - name: Move to the target
       ansible.builtin.include_tasks: move.yml

@@ -23,6 +23,10 @@
 
     - name: Hold the node
       ansible.builtin.import_tasks: ../hold.yml
+
+    - name: Wait for the jobs that need it elsewhere
+      ansible.builtin.import_tasks: clients.yml
+      when: _upgrade_turn.reboots
   rescue:
     - name: Find why the node is put off
       gpufleet.cluster._rollout:

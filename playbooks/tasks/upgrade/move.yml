@@ -10,7 +10,7 @@
 - name: See whether the patches still need a reboot
   gpufleet.cluster._plan:
     step: upgrade_node.reboot
-    patches: "{{ _upgrade_settings.upgrade_os_packages }}"
+    patches: "{{ _upgrade_settings.upgrade_os_packages and _upgrade_turn.reboots }}"
   register: _upgrade_reboot
 
 - name: Reboot into the patches

@@ -13,6 +13,7 @@ from .files import changed_at, read
 
 _SECURE_BOOT = Path("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c")
 _DKMS_CERTIFICATES = ("/var/lib/shim-signed/mok/MOK.der", "/var/lib/dkms/mok.pub")
+_LUSTRE = Path("/sys/module/lustre")
 _LOG_LINES_SHOWN = 3
 
 
@@ -34,6 +35,7 @@ class Boot(TypedDict):
     arguments: str | None  # of the default kernel, where grubby manages them
     secure_boot: SecureBoot | None  # None: it is off
     build_error: str | None
+    loses_lustre: bool  # its client is loaded, and the newest kernel has none
 
 
 def observe() -> Boot:
@@ -46,6 +48,7 @@ def observe() -> Boot:
         "arguments": arguments[1] if arguments else None,
         "secure_boot": _secure_boot(),
         "build_error": build_error(),
+        "loses_lustre": bool(newest and _LUSTRE.is_dir() and not run("modinfo", "-k", newest, "lustre").ok),
     }
 
 

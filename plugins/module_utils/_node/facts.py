@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .._health.findings import Health
     from .._kubernetes.kubelet import State as KubernetesState
     from .._slurm.view import SlurmView
+    from .slurm_clients import Clients
 
 
 class NodeFacts(TypedDict, total=False):
@@ -63,6 +64,7 @@ class NodeFacts(TypedDict, total=False):
     drift: baseline.Drift | None  # None: no role has recorded a baseline
     health: Health
     slurm_cluster: SlurmView
+    slurm_clients: Clients
 
 
 def gather(name: str, asked: Mapping[str, Any]) -> NodeFacts:
@@ -146,6 +148,10 @@ def _for_day_two(asked: Mapping[str, Any]) -> NodeFacts:
 
         expected, ignore = asked["health"]["expected_gpus"], asked["health"]["ignore"]
         facts["health"] = examine(_gpu_count(expected), ignore=ignore)
+    if asked.get("slurm_clients"):
+        from . import slurm_clients
+
+        facts["slurm_clients"] = slurm_clients.observe()
     if asked.get("slurm_cluster"):
         from .._slurm.view import observe
 

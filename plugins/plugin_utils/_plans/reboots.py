@@ -1,4 +1,4 @@
-"""Whether a node waits for a reboot, and whether it would come back from one with its driver."""
+"""Whether a node waits for a reboot, and whether it would come back from one with its modules."""
 
 from __future__ import annotations
 
@@ -7,21 +7,28 @@ from typing import Any
 from .kernels import needing_module
 from .node import Node
 
-_REQUIRED = "/run/reboot-required"  # by a package of Debian or Ubuntu
+REQUIRED = "/run/reboot-required"  # by a package of Debian or Ubuntu, or by `upgrade`
 
-OBSERVES: dict[str, Any] = {"boot": True, "changed_at": [_REQUIRED]}
+OBSERVES: dict[str, Any] = {"boot": True, "changed_at": [REQUIRED]}
 
 
 def for_the_system(node: Node) -> str | None:
     if kernel := _next_kernel(node):
         return f"kernel {kernel} is installed and {node.facts['system']['kernel']} runs"
-    return "an updated package asks for one" if node.facts["changed_at"][_REQUIRED] else None
+    return "an updated package asks for one" if node.facts["changed_at"][REQUIRED] else None
 
 
 def danger(node: Node) -> str | None:
     newest = node.facts["boot"]["newest"]
-    if _next_kernel(node) and newest and node.facts["driver"]["loaded_version"]:
-        return None if newest["module_version"] else f"kernel {newest['release']} has no driver module"
+    has_driver = node.facts["driver"]["loaded_version"]
+    if _next_kernel(node) and newest and has_driver and not newest["module_version"]:
+        return f"kernel {newest['release']} has no driver module"
+    return for_lustre(node)
+
+
+def for_lustre(node: Node) -> str | None:
+    if (kernel := _next_kernel(node)) and node.facts["boot"]["loses_lustre"]:
+        return f"kernel {kernel} has no Lustre client. Name its packages in shared_storage_lustre_packages"
     return None
 
 

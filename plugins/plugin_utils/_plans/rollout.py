@@ -66,6 +66,21 @@ def batch_size(given: object, due: int) -> int:
     return cap_of(size, due)
 
 
+def verdict(failed: Sequence[str], remaining: Sequence[str]) -> str:
+    """Why the run fails. It is empty only if every node is at its target."""
+    if failed:
+        return (
+            f"The upgrade failed on {', '.join(failed)}. Run it again to retry, or with the old versions to "
+            "give them back as they are."
+        )
+    if remaining:
+        return (
+            f"The upgrade has not finished with {', '.join(remaining)}. Remove the causes above and run it "
+            "again, or leave those nodes out with --limit."
+        )
+    return ""
+
+
 def cause_of(result: Mapping[str, Any]) -> str:
     """One line from a failed task's result."""
     failed = next((each for each in result.get("results", ()) if each.get("failed")), result)

@@ -34,6 +34,7 @@ class Survey(Plan):
     machine: str = ""
     actions: list[str] = field(default_factory=list)
     has_work: bool = False  # it would install, remove or reboot
+    reboots: bool = False
     driver_kind: dict[str, str | None] = field(default_factory=dict)  # its flavor and source
 
 
@@ -107,7 +108,8 @@ def _add_plans(node: Node, survey: Survey, roles: Mapping[str, Mapping[str, Any]
     gpus = Counter(gpu["model"] or gpu["device_id"] for gpu in node.gpus)
     described = " and ".join(f"{count} {model}" for model, count in gpus.items()) or "no GPU"
     survey.machine = f"{node.facts['system']['distribution']} {node.facts['system']['release']}, {described}"
-    survey.has_work = bool(packages or removed) or reboot != "no"
+    survey.reboots = reboot != "no"
+    survey.has_work = bool(packages or removed) or survey.reboots
     survey.actions = [
         *([f"remove: {' '.join(removed)}"] if removed else []),
         f"install: {' '.join(dict.fromkeys(packages)) or 'nothing'}",

@@ -16,6 +16,7 @@ from . import reboots, stack
 from .node import Node, Plan, observing, together
 from .precedents import COMPONENTS, LOCK_FILE
 from .services import why_busy
+from .stack_record import RECORD
 
 # Each component's version, and the driver's `flavor` and `source`.
 Stack = dict[str, str]
@@ -26,6 +27,7 @@ _NEVER_PATCHED = "|".join(
     (".*slurm.*", parts.DRIVER, parts.FABRIC, parts.CUDA, parts.CONTAINER_TOOLKIT, parts.DCGM)
 )
 _PATCHES_SHOWN = 8
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 # What an upgrade of each component takes away. An old CUDA toolkit stays beside the new one.
 _PACKAGES_OF = {
     "driver": f"{parts.DRIVER}|{parts.FABRIC}",
@@ -42,15 +44,51 @@ class Prospect(stack.Survey):
     precedence: int = 0  # the lowest goes first
 
 
-@observing(**together(stack.preview, stack.installed, maintenance=True, **reboots.OBSERVES))
+@observing(**together(stack.preview, stack.installed, maintenance=True, texts=[BOOT_ID], **reboots.OBSERVES))
 def preview(
-    node: Node, *, roles: Roles, drainable: Mapping[str, bool], allows_downgrade: bool, tentative: bool
+    node: Node,
+    *,
+    roles: Roles,
+    drainable: Mapping[str, bool],
+    allows_downgrade: bool,
+    may_reboot: bool,
+    own_boot: str,
+    is_head: bool,
+    tentative: bool,
 ) -> Prospect:
-    """It also observes `health`, and `patches` where those are wanted. `drainable` is by scheduler."""
-    note, present = node.facts["maintenance"], stack_of(node)
-    if obstacle := _obstacle(node, roles, drainable):
-        return Prospect(passed_over=obstacle)
+    """It also observes `health`, and `patches` where those are wanted. `drainable` is by scheduler.
 
+    A head node, a controller or login node that runs no job, is patched even if it may not be rebooted.
+    """
+    left = Prospect(record=node.facts["texts"][RECORD], passed_over=_obstacle(node, roles, drainable))
+    try:
+        plan = _prospect(node, roles, allows_downgrade, tentative)
+    except Refusal:
+        if not left.passed_over:
+            raise
+        return left
+    if plan.reboots and not is_head:
+        left.passed_over = left.passed_over or why_never_rebooted(node, may_reboot, own_boot)
+    if not left.passed_over:
+        return plan
+    # A node with nothing to move is not missed.
+    return left if plan.is_due or plan.refused else replace(left, passed_over=None)
+
+
+def why_never_rebooted(node: Node, may_reboot: bool, own_boot: str) -> str | None:
+    """`own_boot` is the boot id of the machine that runs Ansible."""
+    if own_boot and own_boot == (node.facts["texts"][BOOT_ID] or "").strip():
+        return "it needs a reboot, and runs this playbook. Run that from another machine"
+    return None if may_reboot else "it needs a reboot, and nvidia_driver_reboot is false"
+
+
+def is_patched_since_boot(node: Node) -> bool:
+    note = node.facts["maintenance"]
+    return bool(note and note["details"].get("patched_in", "") == node.facts["texts"][BOOT_ID])
+
+
+def _prospect(node: Node, roles: Roles, allows_downgrade: bool, tentative: bool) -> Prospect:
+    note, present = node.facts["maintenance"], stack_of(node)
     survey = _survey(node, _following_the_lock(node, roles), tentative)
     plan = Prospect(**vars(survey), precedence=_precedence(node))
     if plan.refused:
@@ -62,7 +100,8 @@ def preview(
         _refuse_a_downgrade(moves)
     patches = patches_for(node)
     reboot = reboots.for_the_system(node) if "patches" in node.facts else None
-    plan.is_due = bool(moves or plan.has_work or patches or reboot or note)
+    plan.reboots |= bool(patches or reboot) or is_patched_since_boot(node)
+    plan.is_due = bool(moves or plan.has_work or patches or reboot or (note and note["owner"] == "upgrade"))
     plan.actions = [
         *(f"{_title(key)}: {old} to {new}" for key, (old, new) in moves.items()),
         *([f"patch, and reboot: {first_few(patches, _PATCHES_SHOWN, ' ')}"] if patches else []),
@@ -100,7 +139,6 @@ def pins(versions: Stack) -> dict[str, dict[str, Any]]:
     libraries = {name: versions.get(name, False) for name in ("nccl", "cudnn")}
     return {
         "nvidia_driver.install": {**driver, **kind, "may_replace": True},
-        "driver_start.start": {"may_reboot": True},
         "cuda.install": {"version": versions.get("cuda"), **libraries, "may_replace": True},
         "container_toolkit.install": {"version": versions.get("container_toolkit"), "may_replace": True},
         "fabric_manager.install": {"may_replace": True},

@@ -6,14 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._health.findings import Finding, faults
+from ...module_utils._node import documents
+from ...module_utils._storage.mounts import RECORD as MOUNTS
 from .._resolver.refusal import Refusal
-from . import reboots, stack, upgrade
+from . import kernels, reboots, stack, upgrade, variables
 from .node import Node, Plan, observing, together
 from .packages import Installation
 from .services import why_busy
-from .upgrade import Stack
+from .upgrade import BOOT_ID, Stack
 
-_BOOT_ID = "/proc/sys/kernel/random/boot_id"
+_DAEMONS = ("munge", "slurmdbd", "slurmctld", "slurmd")
 
 
 @dataclass(kw_only=True)
@@ -39,6 +41,11 @@ class Patching(Installation):
 @dataclass(kw_only=True)
 class Reboot(Plan):
     is_needed: bool
+
+
+@dataclass(kw_only=True)
+class Serving(Plan):
+    troubles: list[str]
 
 
 @observing(**together(stack.installed, maintenance=True))
@@ -68,24 +75,82 @@ def is_changing(node: Node) -> Changing:
     return Changing(is_changing=bool(note and (note["owner"], note["phase"]) == ("upgrade", "changing")))
 
 
-@observing(patches=True, texts=[_BOOT_ID])
+@observing(patches=True, texts=[BOOT_ID])
 def patch(node: Node) -> Patching:
     if not (patches := upgrade.patches_for(node)):
         return Patching()
     # As prerequisites, they are not held afterwards.
-    return Patching(prerequisites=patches, details={"patched_in": node.facts["texts"][_BOOT_ID]})
+    return Patching(prerequisites=patches, details={"patched_in": node.facts["texts"][BOOT_ID]})
 
 
-@observing(maintenance=True, workload=True, texts=[_BOOT_ID], **reboots.OBSERVES)
+@observing(packages=["*"], boot=True, texts=[str(MOUNTS)])
+def lustre_client(node: Node, *, packages: object) -> Installation:
+    """Its packages for the kernel of the next boot."""
+    record = documents.loads(node.facts["texts"][str(MOUNTS)], str(MOUNTS), "mounts") or {"mounts": {}}
+    if not any(mount["type"] == "lustre" for mount in record["mounts"].values()):
+        return Installation()
+    kernel = kernels.needing_module(node)[-1]["release"]
+    wanted = (str(each).replace("KERNEL", kernel) for each in variables.listed(packages))
+    return Installation(
+        prerequisites=[each for each in wanted if each.partition("=")[0] not in node.facts["packages"]]
+    )
+
+
+@observing(boot=True)
+def check_lustre(node: Node) -> Plan:
+    _refuse_reboot(reboots.for_lustre(node))
+    return Plan()
+
+
+@observing(slurm_clients=True)
+def check_clients(node: Node) -> Plan:
+    """A drain does not cover the jobs on other machines that this one's reboot would end."""
+    clients = node.facts["slurm_clients"]
+    if clients["interactive"]:
+        _refuse_reboot(f"that would end the job of {', '.join(clients['interactive'][:3])}")
+    if clients["need_this_controller"]:
+        _refuse_reboot(
+            "a job that starts a step fails while no controller answers. "
+            "Drain the compute nodes first, or add a backup controller"
+        )
+    return Plan()
+
+
+@observing(texts=[BOOT_ID], boot=True)
+def check_permission(node: Node, *, may_reboot: bool, own_boot: str) -> Plan:
+    _refuse_reboot(reboots.danger(node))
+    if hindrance := upgrade.why_never_rebooted(node, may_reboot, own_boot):
+        raise Refusal(f"It is patched, but {hindrance}.")
+    return Plan()
+
+
+@observing(**together(check_clients, maintenance=True, workload=True, texts=[BOOT_ID], **reboots.OBSERVES))
 def reboot(node: Node, *, patches: bool) -> Reboot:
     """For the patches, where a new driver has not already brought one."""
-    note = node.facts["maintenance"]
-    is_patched = bool(note and note["details"].get("patched_in") == node.facts["texts"][_BOOT_ID])
-    if not (is_patched or (patches and reboots.for_the_system(node))):
+    if not (upgrade.is_patched_since_boot(node) or (patches and reboots.for_the_system(node))):
         return Reboot(is_needed=False)
-    if hindrance := reboots.danger(node) or why_busy(node):
-        raise Refusal(f"It was not rebooted, because {hindrance}.")
+    _refuse_reboot(reboots.danger(node) or why_busy(node))
+    check_clients.decide(node)
     return Reboot(is_needed=True)
+
+
+@observing(units={name: [] for name in _DAEMONS})
+def verify_head(node: Node, *, before: list[str] | None = None) -> Serving:
+    """It also observes `health`, and on a controller `slurm_cluster`. Only what is not in `before` fails."""
+    units, cluster = node.facts["units"], node.facts.get("slurm_cluster")
+    troubles = {
+        **{
+            name: f"{name} is not running. `journalctl -u {name}` gives the cause."
+            for name in _DAEMONS
+            if units[name]["enabled"] and not units[name]["active"]
+        },
+        **({"slurm": str(cluster["error"])} if cluster and cluster["error"] else {}),
+        **{_identity(each): each["message"] for each in faults(node.facts["health"])},
+    }
+    for name, message in troubles.items():
+        if before is not None and name not in before:
+            raise Refusal(message)
+    return Serving(troubles=list(troubles))
 
 
 @observing(**stack.installed.observes)
@@ -119,6 +184,11 @@ def verify(node: Node, *, versions: Stack) -> Plan:
         if trouble := (seen["error"] or seen["why_not_ready"]) if seen else "kubelet is not running":
             raise Refusal(f"Kubernetes has not taken it back: {trouble}")
     return Plan()
+
+
+def _refuse_reboot(hindrance: str | None) -> None:
+    if hindrance:
+        raise Refusal(f"It was not rebooted, because {hindrance}.")
 
 
 def _identity(fault: Finding) -> str:

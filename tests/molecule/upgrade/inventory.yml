@@ -2,6 +2,9 @@
 slurm_controller:
   hosts:
     head: {ansible_host: 192.0.2.10}
+slurm_login:
+  hosts:
+    login: {ansible_host: 192.0.2.11}
 gpu:
   vars: {lab_hardware: h100, cuda_nccl: true}
   hosts:

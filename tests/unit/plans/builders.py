@@ -84,7 +84,7 @@ def kernel(release=KERNEL, module=None, headers=False, initramfs_at=None):
 
 def boot(running=None, **rest):
     absent = dict.fromkeys(("newest", "arguments", "secure_boot", "build_error"))
-    return {"running": running or kernel(), **absent, **rest}
+    return {"running": running or kernel(), "loses_lustre": False, **absent, **rest}
 
 
 def workload(**running):

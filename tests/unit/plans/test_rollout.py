@@ -43,3 +43,9 @@ def test_a_cause_is_one_short_line_also_from_a_loop():
     }
     cause = rollout.cause_of(result)
     assert (cause[:5], len(cause)) == ("a b c", 200)
+
+
+def test_a_run_succeeds_only_if_no_node_is_left():
+    assert rollout.verdict([], []) == ""
+    assert "has not finished with g1" in rollout.verdict([], ["g1"])
+    assert "failed on g0" in rollout.verdict(["g0"], ["g1"])

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health.findings import finding
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans import upgrade, upgrade_node
@@ -31,6 +33,8 @@ def preview(branch=None, cuda=None, nccl=False, toolkit=None, allows_downgrade=F
     }
     roles = {name: {"runs": True, "wishes": each} for name, each in wishes.items()}
     given = {"roles": roles, "allows_downgrade": allows_downgrade, "tentative": False}
+    given |= {"may_reboot": node.pop("may_reboot", True), "is_head": node.pop("is_head", False)}
+    given["own_boot"] = "mine"
     given["drainable"] = {"slurm": node.pop("drains", True), "kubernetes": False}
     node["also_observed"] = {"health": health(*node.pop("findings", ())), **node.get("also_observed", {})}
     return on_a_converged_node(upgrade.preview, given, **node)
@@ -123,6 +127,38 @@ def test_some_nodes_are_passed_over(node, why):
     assert (plan.is_due, why in plan.passed_over) == (False, True)
 
 
+def test_a_node_that_could_not_be_upgraded_is_not_missed_where_it_has_its_target():
+    for node in ({"findings": [{**ECC, "action": "replace"}]}, {"maintenance": note("changing", "heal")}):
+        plan = preview(**node)
+        assert (plan.is_due, plan.passed_over) == (False, None)
+
+
+@pytest.mark.parametrize("work", [{"branch": 620}, {"also_observed": {"patches": {"openssl": "3.1"}}}])
+@pytest.mark.parametrize(
+    ("node", "why"),
+    [
+        ({"may_reboot": False}, "nvidia_driver_reboot is false"),
+        ({"texts": {BOOT_ID: "mine\n"}}, "runs this playbook"),
+    ],
+)
+def test_a_node_that_may_not_be_rebooted_is_passed_over_only_for_what_needs_a_reboot(work, node, why):
+    plan = preview(**work, **node)
+    assert (plan.is_due, why in plan.passed_over) == (False, True)
+    plan = preview(toolkit="1.20.2", **node)
+    assert (plan.is_due, plan.reboots) == (True, False)
+
+
+def test_no_pin_overrules_nvidia_driver_reboot():
+    assert not any("may_reboot" in wishes for wishes in upgrade.pins(STACK).values())
+
+
+def test_a_head_node_is_patched_even_if_it_may_not_be_rebooted():
+    assert preview(may_reboot=False, is_head=True, also_observed={"patches": {"openssl": "3.1"}}).is_due
+    wishes = {"may_reboot": True, "own_boot": "mine"}
+    with pytest.raises(Refusal, match=r"It is patched, but .* runs this playbook"):
+        on_a_converged_node(upgrade_node.check_permission, wishes, texts={BOOT_ID: "mine\n"})
+
+
 def begin(*findings, **node):
     wishes = {"target": {**STACK, "driver": NEW}}
     return on_a_converged_node(
@@ -171,7 +207,10 @@ def test_a_node_that_is_not_at_its_target_fails(node, cause):
         verify(**node)
 
 
-def reboot(boot_id, **node):
+def reboot(boot_id, clients=None, **node):
+    node["also_observed"] = {
+        "slurm_clients": {"interactive": [], "need_this_controller": False, **(clients or {})}
+    }
     patched = {"maintenance": note("changing", patched_in="a"), "texts": {BOOT_ID: boot_id}}
     return on_a_converged_node(upgrade_node.reboot, {"patches": True}, **patched, **node).is_needed
 
@@ -182,3 +221,35 @@ def test_patches_get_one_reboot_and_none_under_a_job_or_into_a_kernel_without_th
         reboot("a", workload=workload(gpu_processes=["python"]))
     with pytest.raises(Refusal, match=r"9\.0\.0-1 has no driver module"):
         reboot("a", boot=boot(kernel(module=OLD), newest=kernel("9.0.0-1")))
+
+
+def test_no_reboot_ends_a_job_on_another_machine_or_loses_lustre():
+    with pytest.raises(Refusal, match="end the job of srun"):
+        reboot("a", {"interactive": ["srun (pid 7)"]})
+    with pytest.raises(Refusal, match="no controller answers"):
+        reboot("a", {"need_this_controller": True})
+    with pytest.raises(Refusal, match=r"9\.0\.0-1 has no Lustre client"):
+        reboot("a", boot=boot(kernel(module=OLD), newest=kernel("9.0.0-1", OLD), loses_lustre=True))
+
+
+@pytest.mark.parametrize(("kind", "missing"), [("lustre", ["lustre-modules-9.0.0-1"]), ("nfs", [])])
+def test_a_node_with_a_lustre_mount_gets_the_client_for_its_next_kernel(kind, missing):
+    plan = on_a_converged_node(
+        upgrade_node.lustre_client,
+        {"packages": ["lustre-modules-KERNEL", "lustre-utils"]},
+        packages={"lustre-utils": "2.15"},
+        boot=boot(newest=kernel("9.0.0-1")),
+        texts={"/etc/gpufleet/storage.json": json.dumps({"format": 1, "mounts": {"/fsx": {"type": kind}}})},
+    )
+    assert plan.prerequisites == missing
+
+
+def test_a_head_node_fails_only_for_what_worked_before():
+    def verify_head(before, **node):
+        seen = {"health": health()}
+        return on_a_converged_node(upgrade_node.verify_head, {"before": before}, also_observed=seen, **node)
+
+    stopped = {"units": {"slurmdbd": unit(active=False)}}
+    verify_head(verify_head(None, **stopped).troubles, **stopped)
+    with pytest.raises(Refusal, match="slurmdbd is not running"):
+        verify_head(verify_head(None).troubles, **stopped)

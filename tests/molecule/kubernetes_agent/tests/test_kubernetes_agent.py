@@ -212,7 +212,9 @@ def test_a_drained_node_takes_another_kubelet_and_is_resumed(api, play):
 def test_upgrade_puts_off_a_node_that_a_budget_holds(api, play):
     api.create(BUDGETS, "web", spec={"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}})
     web = running(api, "web")
-    run = play("upgrade", "--limit=gpu-0", nvidia_driver_version="580.126.20", upgrade_drain_timeout=3)
+    run = play(
+        "upgrade", "--limit=gpu-0", nvidia_driver_version="580.126.20", upgrade_drain_timeout=3, fails=True
+    )
 
     assert "gpu-0 put off" in run.text
     assert "disruption budget web" in run.text

@@ -19,6 +19,7 @@ OLD_STACK = {"container_toolkit": "1.19.1", "cuda": "13.0", "driver": OLD, "nccl
 NEW_STACK = {"container_toolkit": "1.20.2", "cuda": "13.5", "driver": NEW, "nccl": "2.32.6"}
 TARGET = {"nvidia_driver_branch": 620, "cuda_version": "13.5", "container_toolkit_version": "1.20.2"}
 TARGET["cuda_nccl"] = NEW_STACK["nccl"]
+HEADS = ["login", "head"]
 NOTE = "/var/lib/gpufleet/maintenance.json"
 
 # Under the new driver, and only then, a GPU gets memory errors.
@@ -33,6 +34,16 @@ while [ ! -e /tmp/enough ]; do
         sbatch --parsable --no-requeue -o /dev/null --gres=gpu:7 --wrap "$job" >>/tmp/submitted
     sleep 1
 done
+"""
+
+PACKAGE = r"""
+mkdir -p /srv/own /tmp/$name/DEBIAN; cd /tmp/$name
+printf 'Package: %s\nVersion: %s\nArchitecture: all\n' $name $version >DEBIAN/control
+{}
+deb=/srv/own/$name-$version.deb; dpkg-deb --build . $deb
+(cat DEBIAN/control; stat -c 'Size: %s' $deb; echo "Filename: ./$name-$version.deb"
+ echo "SHA256: $(sha256sum <$deb | cut -c-64)"; echo) >>/srv/own/Packages
+echo 'deb [trusted=yes] file:/srv/own ./' >/etc/apt/sources.list.d/own.list; apt-get update
 """
 
 
@@ -65,7 +76,7 @@ def boots():
 
 
 def is_all_idle():
-    return set(lab.states().values()) == {"idle"}
+    return {lab.states()[name] for name in NODES} == {"idle"}
 
 
 def test_with_nothing_to_move_nothing_is_done(upgrade):
@@ -87,6 +98,13 @@ def test_a_package_that_the_repository_lacks_stops_it_before_any_drain(upgrade):
     assert "Container toolkit 1.21.0 is not in the repository" in run.text
     assert "Drain the node" not in run.output
     assert run.changed == set()
+
+
+def test_nodes_that_may_not_be_rebooted_are_passed_over_which_fails_the_run_but_not_its_preview(upgrade):
+    for options in (["--check"], []):
+        run = upgrade.play(*options, fails=not options, nvidia_driver_reboot=False, nvidia_driver_branch=620)
+        assert "g0 passed over: it needs a reboot, and nvidia_driver_reboot is false" in run.text
+        assert run.changed == set()
 
 
 def test_a_bad_canary_is_rolled_back_stays_drained_and_stops_the_rollout(upgrade):
@@ -122,9 +140,10 @@ def test_under_a_stream_of_jobs_none_is_lost(upgrade):
         "systemd-run --uid=admin --unit=stream --working-directory=/tmp sh -c %s", STREAM.replace("$", "$$")
     )
 
-    run = upgrade.play(upgrade_drain_timeout=25, **TARGET)
+    run = upgrade.play(fails=True, upgrade_drain_timeout=25, **TARGET)
     long_job.check_alive()
     assert "2 of 3 upgraded, 1 put off, 0 failed." in run.text
+    assert "The upgrade has not finished with g1." in run.text
     assert f"g1 put off: its jobs outlasted the timeout: {long_job.number}" in run.text
     assert drivers() == [NEW, OLD, NEW]
     assert "drain" not in lab.states()["g1"]
@@ -174,6 +193,38 @@ def test_a_run_that_is_killed_again_and_again_is_continued(upgrade):
     assert lab.ran_on("-N3 --gres=gpu:8") == NODES
 
 
+def offer(name, package, version, script=""):
+    """From a repository on the node itself."""
+    lab[name].check_output("bash -ec %s", f"name={package} version={version}; {PACKAGE.format(script)}")
+
+
+def test_head_nodes_are_patched_under_jobs_and_rebooted_only_without(upgrade):
+    for name in HEADS:
+        offer(name, "tool", 1)
+        lab[name].check_output("apt-get install -qy tool")
+        offer(name, "tool", 2)
+    lab["login"].check_output(
+        "systemd-run --uid=admin --unit=interactive --working-directory=/tmp srun sleep 999"
+    )
+    wait_until(lambda: lab.run("squeue --noheader --format=%T") == "RUNNING")
+    before = [lab.boots(name) for name in HEADS]
+
+    run = upgrade.play(fails=True, upgrade_os_packages=True, upgrade_drain_timeout=1)
+    assert "login put off: It was not rebooted, because that would end the job of srun" in run.text
+    assert "head put off: It was not rebooted, because a job that starts a step fails" in run.text
+    assert [lab.packages(name, "tool") for name in HEADS] == [{"tool": "2"}] * 2
+    assert [lab.boots(name) for name in HEADS] == before
+    assert lab.run("squeue --noheader --format=%T") == "RUNNING"
+
+    lab.run("scancel --me")
+    waiting = lab.run("sbatch --parsable --hold -o /dev/null --wrap=true")
+    run = upgrade.play(upgrade_os_packages=True)
+    assert run.text.index("login upgraded") < run.text.index("head upgraded")
+    assert [lab.boots(name) - 1 for name in HEADS] == before
+    assert lab.run("squeue --noheader --format=%i") == waiting
+    assert lab.ran_on("-N3 --gres=gpu:8", on="login") == NODES
+
+
 def test_patches_bring_a_kernel_with_its_module_and_move_nothing_of_the_stack(upgrade):
     lab["g1"].check_output("apt-get install -qy linux-image-lab=1")
     before, versions = boots(), drivers()
@@ -183,3 +234,28 @@ def test_patches_bring_a_kernel_with_its_module_and_move_nothing_of_the_stack(up
     assert lab["g1"].check_output(f"modinfo -k {NEXT_KERNEL} -F version nvidia") == versions[1]
     assert "linux-image-lab" not in lab["g1"].check_output("apt-mark showhold")
     assert (drivers(), is_all_idle()) == (versions, True)
+
+
+def test_a_node_is_not_rebooted_into_a_kernel_without_its_lustre_client(upgrade):
+    mounts = {"format": 1, "mounts": {"/fsx": {"type": "lustre", "source": "fsx@tcp:/fsx", "options": ""}}}
+    lab["g2"].check_output("echo %s >/etc/gpufleet/storage.json", json.dumps(mounts))
+    lab["g2"].check_output("sh -ec 'mkdir /sys/module/lustre; apt-get install -qy linux-image-lab=1'")
+    settings = {"upgrade_os_packages": True, "node_health_ignore": ["mounts"]}  # Nothing here can mount it.
+    before = lab.boots("g2")
+
+    upgrade.play("--limit=g2", fails=True, **settings)
+    assert lab.states()["g2"].startswith("drained gpufleet:upgrade: failed: ")
+    assert f"kernel {NEXT_KERNEL} has no Lustre client" in lab.states()["g2"]
+    assert lab.boots("g2") == before
+
+    # Any module will do for modinfo.
+    folder = f"usr/lib/modules/{NEXT_KERNEL}/updates"
+    contents = (
+        f"install -D /{folder}/dkms/nvidia.ko {folder}/lustre.ko\n"
+        f"printf '#!/bin/sh\\ndepmod {NEXT_KERNEL}' >DEBIAN/postinst; chmod +x DEBIAN/postinst"
+    )
+    offer("g2", f"lustre-client-modules-{NEXT_KERNEL}", 1, contents)
+    run = upgrade.play(
+        "--limit=g2", shared_storage_lustre_packages=["lustre-client-modules-KERNEL"], **settings
+    )
+    assert ("1 of 1 upgraded" in run.text, lab.boots("g2")) == (True, before + 1)

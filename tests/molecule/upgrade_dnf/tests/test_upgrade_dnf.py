@@ -40,7 +40,7 @@ def loaded():
 def test_a_process_with_a_gpu_puts_the_node_off(upgrade):
     holder = "import os, time; os.open('/dev/nvidia0', os.O_PATH); time.sleep(600)"
     lab["rocky"].check_output("systemd-run --unit=training python3 -c %s", holder)
-    run = upgrade.play(upgrade_drain_timeout=1, **TARGET)
+    run = upgrade.play(fails=True, upgrade_drain_timeout=1, **TARGET)
     lab["rocky"].check_output("systemctl is-active training && systemctl stop training")
     assert "patch, and reboot: tool=2-1" in run.text
     assert "rocky put off: its GPUs are used by python3" in run.text
@@ -60,8 +60,10 @@ def test_a_fabric_that_does_not_start_takes_the_driver_back_but_not_the_patch(up
 
 
 def test_the_next_run_moves_it_and_holds_the_new_versions(upgrade):
-    assert "1 of 1 upgraded" in upgrade.play(**TARGET).text
+    run = upgrade.play(fails=True, **TARGET)
+    assert "1 of 1 upgraded" in run.text
+    assert "The upgrade has not finished with absent." in run.text
     assert loaded() == NEW
     assert packages(lab["rocky"], "nvidia-container-toolkit") == {"nvidia-container-toolkit": "1.20.2"}
     assert upgrades(lab["rocky"]) == set()
-    assert "No node needs an upgrade." in upgrade.play(**TARGET).text
+    assert "No node needs an upgrade." in upgrade.play("--limit=rocky", **TARGET).text
