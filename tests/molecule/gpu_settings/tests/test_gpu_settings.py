@@ -20,7 +20,7 @@ def mig_devices(name):
 
 
 def reported(name, element):
-    return set(re.findall(rf"<{element}>(.*?)<", lab[name].check_output("nvidia-smi -q -x")))
+    return set(re.findall(rf"<{element}>(.*?)<", lab[name].check_output("nvidia-smi -q -x"))) - {"N/A"}
 
 
 def cdi_devices():

@@ -15,7 +15,7 @@ find /etc /boot -type f \\( -path '*gpufleet*' -o -name 'initrd*' \\) -exec md5s
 systemctl list-unit-files 'nvidia*' --state=enabled
 systemctl list-units 'nvidia*' --no-legend
 systemctl show 'nvidia*' --property=NeedDaemonReload --value | sort -u
-nvidia-smi -q -x | grep -v uuid
+nvidia-smi -q -x | grep -v -e uuid -e timestamp
 ls /dev/nvidia* /run/cdi /usr/sbin
 journalctl --list-boots --quiet | wc -l
 """

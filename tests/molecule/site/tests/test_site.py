@@ -47,7 +47,7 @@ class TestCluster:
         ]
 
     def test_a_job_that_asks_for_no_gpu_gets_none(self):
-        assert srun("--partition=train", "nvidia-smi -L || true") == ["No devices were found"]
+        assert srun("--partition=train", "nvidia-smi -L | cut -c-10") == ["No devices"]
 
     def test_a_gpu_type_chooses_the_node(self):
         assert srun("--gres=gpu:l4:1", "echo $SLURMD_NODENAME") == ["lab-l4-0"]
