@@ -6,9 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import Any
 
 from ...module_utils._gpu.catalog import architecture_of
 from ...module_utils._node.baseline import Scope
+from ...module_utils._serving.guard import KEY_VARIABLE
 from ...module_utils._serving.server import SCOPE
 from .._resolver.refusal import Refusal
 from .._resolver.versions import branch_of, numbers, upstream
@@ -52,7 +54,7 @@ def install(
     port: object,
     health_path: object,
     timeout: object,
-    private: Mapping[str, object],
+    private: Mapping[str, Any],
 ) -> Serving:
     wishes.environment_text(**private)
     has_key = wishes.is_set(private["api_key"])
@@ -68,6 +70,8 @@ def install(
         address=host,
         port=number,
         has_key=has_key,
+        is_guarded=has_key and private["api_key_variable"] == KEY_VARIABLE,
+        python_path=str(private["others"].get("PYTHONPATH", "")),
         health_path=wishes.matching(health_path, "/[!-~]*", "model_server_health_path", "/health"),
         timeout=variables.whole_number(timeout, "model_server_timeout", least=1),
         python=node.facts["system"]["python"],

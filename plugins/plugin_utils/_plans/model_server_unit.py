@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from ...module_utils._node.files import HEADER
+from ...module_utils._serving.guard import IMPORT_PATH
 from ...module_utils._serving.server import ENVIRONMENT_FILE, NAME, PAUSED
 from ...module_utils._storage.mounts import unit_name
 from .systemd_words import quote
@@ -25,6 +26,8 @@ class Server:
     address: str
     port: int
     has_key: bool
+    is_guarded: bool  # vLLM with a key, which the guard makes it ask for on every path
+    python_path: str  # the user's, in the container
     health_path: str
     timeout: int
     python: str
@@ -34,7 +37,13 @@ def text(server: Server) -> str:
     probe = [server.python, "-I", PROBE]
     ready = [f"--address={server.address}", f"--port={server.port}", f"--path={server.health_path}"]
     ready += [f"--timeout={server.timeout}", *(["--has-key"] if server.has_key else [])]
-    container = " \\\n    ".join(map(quote, [*_options(server), server.image, *server.arguments]))
+    options, arguments = _options(server), list(server.arguments)
+    if server.is_guarded:
+        ready.append(f"--key-file={ENVIRONMENT_FILE}")
+        python_path = ":".join(filter(None, (PROBE, server.python_path)))
+        options += [f"--volume={PROBE}:{PROBE}:ro", f"--env=PYTHONPATH={python_path}"]
+        arguments.append(f"--middleware={IMPORT_PATH}")  # The last is the outermost.
+    container = " \\\n    ".join(map(quote, [*options, server.image, *arguments]))
     cache = PurePosixPath(server.cache)
     mounts = " ".join(unit_name(str(path)) for path in (cache, *cache.parents[:-1]))
     return f"""\

@@ -51,11 +51,11 @@ argument_specs:
         type: int
         default: 8000
       model_server_api_key:
-        description: What clients send as a bearer token, at least 8 characters. vLLM does not ask for it on every path.
+        description: What clients send as a bearer token, at least 8 characters. vLLM is made to ask for it on every path.
         type: str
         no_log: true
       model_server_api_key_variable:
-        description: The environment variable from which the engine reads its key.
+        description: The environment variable from which the engine reads its key. With the default, the engine is taken for vLLM.
         type: str
         default: VLLM_API_KEY
       model_server_hf_token:
@@ -67,7 +67,7 @@ argument_specs:
         type: raw
         default: {}
       model_server_health_path:
-        description: The path that gives 200, without the key, once the model is loaded.
+        description: The path that gives 200 once the model is loaded. Only vLLM is sent the key.
         type: str
         default: /health
       model_server_timeout:

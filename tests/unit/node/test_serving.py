@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -5,23 +6,24 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError
-from ansible_collections.gpufleet.cluster.plugins.module_utils._serving import engine_log, probe
+from ansible_collections.gpufleet.cluster.plugins.module_utils._serving import engine_log, guard, probe
 
 RUNNING = Path("/proc/self")
 
 
 @pytest.fixture
 def engine():
-    """It gives its `status` to every request."""
+    """It gives its `status` to every request, but for those in `by_path`."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            self.send_error(server.status)
+            self.send_error(server.by_path.get(self.path, server.status))
 
         do_POST = do_GET
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.by_path = {}
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -52,6 +54,48 @@ def test_a_key_must_be_asked_for(engine):
         probe.check_closed(*engine.server_address, has_key=True)
     engine.status = 401
     probe.check_closed(*engine.server_address, has_key=True)
+
+
+def test_an_engine_that_ignores_the_guard_is_refused(engine):
+    engine.status, engine.by_path = 401, {"/version": 200}
+    with pytest.raises(NodeError, match="gives 200, not 401, to /version"):
+        probe.check_closed(*engine.server_address, has_key=True, is_guarded=True)
+    engine.by_path = {}
+    probe.check_closed(*engine.server_address, has_key=True, is_guarded=True)
+
+
+PREFLIGHT = {b"origin": b"http://a.example", b"access-control-request-method": b"POST"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "headers", "answer"),
+    [
+        ("http", "POST", {b"authorization": b"Bearer the-key"}, "passed on"),
+        ("websocket", None, {b"authorization": b"bearer the-key"}, "passed on"),
+        ("http", "OPTIONS", PREFLIGHT, "passed on"),
+        ("lifespan", None, {}, "passed on"),
+        ("http", "GET", {}, 401),
+        ("http", "GET", {b"authorization": b"Bearer the-ke\xff"}, 401),
+        ("http", "GET", {b"authorization": b"Basic the-key"}, 401),
+        ("http", "OPTIONS", {}, 401),
+        ("http", "POST", PREFLIGHT, 401),
+        ("websocket", None, {}, "websocket.close"),
+    ],
+)
+def test_the_guard_passes_on_only_what_has_the_key(monkeypatch, kind, method, headers, answer):
+    async def send(message):
+        sent.append(message.get("status", message["type"]))
+
+    async def app(*_):
+        sent.append("passed on")
+
+    sent = []
+    monkeypatch.setenv("VLLM_API_KEY", "the-key")
+    asyncio.run(
+        guard.RequireKey(app)({"type": kind, "method": method, "headers": headers.items()}, None, send)
+    )
+    assert sent[0] == answer
+    assert "passed on" not in sent[1:]
 
 
 def test_without_a_key_only_loopback_will_do(engine):

@@ -1,4 +1,6 @@
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 import yaml
@@ -6,6 +8,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans import mod
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.model_server_wishes import (
     environment_text,
 )
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.node_program import archive
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.systemd_words import quote
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.refusal import Refusal
 
@@ -57,6 +60,20 @@ def test_vllm_gets_every_gpu_and_loopback():
 )
 def test_only_a_key_takes_it_off_loopback(wishes, host):
     assert f"--host={host}" in engine_arguments(plan(wishes))
+
+
+def test_vllm_with_a_key_gets_the_guard_and_keeps_the_users_python_path():
+    serving = plan(
+        {"api_key": KEY, "extra_arguments": ["--middleware=a.B"], "environment": {"PYTHONPATH": "/a"}}
+    )
+
+    option, _, import_path = engine_arguments(serving)[-1].partition("=")
+    assert option == "--middleware"
+    assert f"--env=PYTHONPATH={serving.probe}:/a " in serving.unit
+    assert "--key-file=" in serving.unit
+    module = import_path.rpartition(".")[0].replace(".", "/")
+    assert f"{module}.py" in ZipFile(BytesIO(archive("_serving.probe"))).namelist()
+    assert "--middleware" not in plan({"api_key": KEY, "api_key_variable": "LLAMA_API_KEY"}).unit
 
 
 def test_no_secret_is_in_the_plan_or_the_baseline():

@@ -5,11 +5,13 @@ Like the real one it listens everywhere by default, and only once the model is l
 """
 
 import argparse
+import importlib
 import json
 import os
 import signal
 import sys
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -28,6 +30,7 @@ def parse():
     serve.add_argument("--served-model-name", nargs="+")
     serve.add_argument("--max-model-len", type=int)
     serve.add_argument("--override-generation-config", type=json.loads)
+    serve.add_argument("--middleware", action="append", default=[])
     return parser.parse_args()
 
 
@@ -57,22 +60,36 @@ def load(options):
     return opened
 
 
+async def routes(scope, _, send):
+    key, names = os.environ.get("VLLM_API_KEY"), options.served_model_name or [options.model]
+    answers = {
+        ("GET", "/health"): (200, {}),
+        ("GET", "/metrics"): (200, {}),
+        ("GET", "/version"): (200, {}),
+        ("GET", "/v1/models"): (200, {"data": [{"id": name, "gpus": len(gpus)} for name in names]}),
+        ("POST", "/v1/completions"): (400, {"error": "The stand-in completes nothing."}),
+    }
+    status, answer = answers.get((scope["method"], scope["path"]), (404, {}))
+    given = dict(scope["headers"]).get(b"authorization")
+    if key and scope["path"].startswith(GUARDED) and given != f"Bearer {key}".encode():
+        status, answer = 401, {"error": "Unauthorized"}
+    await send({"type": "http.response.start", "status": status})
+    await send({"type": "http.response.body", "body": json.dumps(answer).encode()})
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        async def send(message):
+            if "status" in message:
+                self.send_response(message["status"])
+                self.end_headers()
+            self.wfile.write(message.get("body", b""))
+
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        key = os.environ.get("VLLM_API_KEY")
-        names = options.served_model_name or [options.model]
-        answers = {
-            ("GET", "/health"): (200, {}),
-            ("GET", "/v1/models"): (200, {"data": [{"id": name, "gpus": len(gpus)} for name in names]}),
-            ("POST", "/v1/completions"): (400, {"error": "The stand-in completes nothing."}),
-        }
-        status, answer = answers.get((self.command, self.path), (404, {}))
-        if key and self.path.startswith(GUARDED) and self.headers["Authorization"] != f"Bearer {key}":
-            status, answer = 401, {"error": "Unauthorized"}
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
+        headers = [(name.lower().encode(), value.encode()) for name, value in self.headers.items()]
+        scope = {"type": "http", "method": self.command, "path": self.path, "headers": headers}
+        with suppress(StopIteration):  # Nothing waits, so there is no need of a loop.
+            app(scope, None, send).send(None)
 
     do_POST = do_GET
 
@@ -80,5 +97,7 @@ class Handler(BaseHTTPRequestHandler):
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     options = parse()
-    gpus = load(options)
+    gpus, app = load(options), routes
+    for module, _, name in (each.rpartition(".") for each in options.middleware):
+        app = getattr(importlib.import_module(module), name)(app)
     ThreadingHTTPServer((options.host, options.port), Handler).serve_forever()

@@ -15,14 +15,18 @@ UNIT = "gpufleet-model-server"
 KEY, TOKEN = "SECRET-key-$%'\"#\\", "hf_SECRET-token"
 ASK = """
 import sys, urllib.request as r
-request = r.Request(f"http://{sys.argv[1]}:8000/v1/models", headers={"Authorization": "Bearer " + input()})
+request = r.Request(f"http://{sys.argv[1]}:8000{sys.argv[2]}", headers={"Authorization": "Bearer " + input()})
 print(r.urlopen(request, timeout=5).read().decode())
 """
 
 
+def ask(name, address, path, key):
+    return lab[name].run("printf '%%s\\n' %s | python3 -c %s %s %s", key, ASK, address, path)
+
+
 def models(name, address="127.0.0.1", key=""):
     """What the server lists, or None."""
-    answer = lab[name].run("printf '%%s\\n' %s | python3 -c %s %s", key, ASK, address)
+    answer = ask(name, address, "/v1/models", key)
     return json.loads(answer.stdout)["data"] if answer.succeeded else None
 
 
@@ -111,6 +115,9 @@ def test_a_key_opens_the_server_and_only_root_can_read_it(tmp_path):
     assert {node.file(path).mode for path in holders} == {0o600}
     assert models("eight", "192.0.2.91", KEY)
     assert models("eight", "192.0.2.91", "wrong") is None
+    for path in ("/health", "/metrics"):
+        assert ask("eight", "192.0.2.91", path, KEY).succeeded
+        assert "401" in ask("eight", "192.0.2.91", path, "").stderr
 
 
 def test_a_change_that_is_killed_on_the_node_too_is_finished_by_the_next_run():
