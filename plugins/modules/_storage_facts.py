@@ -13,6 +13,11 @@ options:
     type: list
     elements: str
     required: true
+  nfs_sources:
+    description: What is to be mounted over NFS, for the addresses that rpcbind needs.
+    type: list
+    elements: str
+    required: true
   with_disks:
     description: Whether the disks are read.
     type: bool
@@ -29,6 +34,7 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "paths": {"type": "list", "elements": "str", "required": True},
+            "nfs_sources": {"type": "list", "elements": "str", "required": True},
             "with_disks": {"type": "bool", "required": True},
         },
         supports_check_mode=True,

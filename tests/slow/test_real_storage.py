@@ -3,13 +3,17 @@
 A playbook is slow on an emulated processor, so the tests share runs. They go in order, and change the nodes.
 """
 
+import base64
+import gzip
 import hashlib
 import json
+import shlex
 import time
 from contextlib import contextmanager
 
 import pytest
 import yaml
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans.node_program import archive
 
 from tests.lab import host, lifecycle, qemu, real_storage
 from tests.lab.real_storage import CLIENT, SECOND_ADDRESS, SERVER
@@ -56,6 +60,7 @@ class Project:
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     real_storage.start()
+    output("systemctl disable --now nfs-server")  # Both nodes have one image.
     yield Project(tmp_path_factory.mktemp("project"))
     lifecycle.down()
 
@@ -75,6 +80,30 @@ def mounted(table="/proc/mounts"):
     rows = (line.split() for line in output(f"cat {table}").splitlines())
     ours = ("/data", "/mnt/ai/base-models", "/fsx", "/scratch")
     return {row[1]: (row[0], row[3].split(",")) for row in rows if row[1] in ours and row[2] != "autofs"}
+
+
+def evaluate(module, expression, node=CLIENT):
+    """The value of node code, without the wait for a playbook."""
+    packed = base64.b64encode(gzip.compress(archive(module))).decode()
+    code = f"import json; from gpufleet.{module} import *; print(json.dumps({expression}))"
+    output(f"echo {packed} | base64 -d | gunzip > /run/code.pyz", node)
+    return json.loads(output(f"PYTHONPATH=/run/code.pyz python3 -c {shlex.quote(code)}", node))
+
+
+def states(seconds=20):
+    found = evaluate("_health.mounts", f"observe({seconds})")
+    assert len(found) == 4
+    return {path: word for path, word in found.items() if word != "ok"}
+
+
+def check_that_nfs_3_locks():
+    """The server finds the client's lockd and statd, as it must to grant a lock or to tell of its restart."""
+    listening = {line.split()[4] for line in output("ss -Hlntu sport = :111").splitlines()}
+    assert listening == {"127.0.0.1:111", "[::1]:111", f"{CLIENT.address}:111"}
+    assert attempt("flock --shared --nonblock /mnt/ai/base-models/name true").returncode == 0
+    for program in ("nlockmgr 4", "status 1"):
+        for protocol in ("tcp", "udp"):
+            assert "ready and waiting" in output(f"rpcinfo -T {protocol} {CLIENT.address} {program}", SERVER)
 
 
 def device(serial):
@@ -127,6 +156,34 @@ def test_a_second_run_changes_nothing(project):
     assert project.play().changed == set()
 
 
+def test_nfs_3_locks_with_rpcbind_on_its_own_addresses_and_across_a_restart_of_it():
+    check_that_nfs_3_locks()
+    output("systemctl restart rpcbind.socket")
+    check_that_nfs_3_locks()
+    seen = [evaluate("_storage.rpcbind", "observe([], [])", node) for node in (CLIENT, SERVER)]
+    assert [(each["is_used"], each["serves_others"]) for each in seen] == [(True, False), (True, True)]
+
+
+def test_health_starts_an_automount_and_sees_a_mount_that_is_missing_or_stale():
+    output("systemctl stop data.mount")
+    assert states() == {}
+    output("systemctl stop fsx.mount; mv /usr/sbin/mount.lustre /run")
+    output("exportfs -u 192.0.2.0/24:/srv/models; exportfs -f", SERVER)
+    found = states()
+    output("exportfs -r", SERVER)
+    output("mv /run/mount.lustre /usr/sbin")
+    assert found == {"/fsx": "missing", "/mnt/ai/base-models": "broken"}
+    assert states() == {}
+
+
+def test_health_sees_a_silent_server_and_leaves_no_process():
+    with server_away():
+        found = states(3)
+        left = attempt("pgrep -x stat").stdout
+    assert (found, left) == ({"/data": "silent", "/mnt/ai/base-models": "silent"}, "")
+    wait_until(lambda: states() == {})
+
+
 def test_a_dead_server_hangs_neither_the_role_nor_audit(project):
     before = mounted()
     output("systemd-run --unit=job --working-directory=/data sleep infinity; systemctl stop scratch.mount")
@@ -136,6 +193,7 @@ def test_a_dead_server_hangs_neither_the_role_nor_audit(project):
     output("systemctl stop job; systemctl start scratch.mount; stat -f /data /mnt/ai/base-models")
     assert f"{SERVER.address}:/srv/data for /data: the server gave no answer in 30 seconds" in text
     assert "scratch.mount" in findings
+    assert "silent:/data" in findings
     assert "data.mount" not in findings
     assert mounted() == before
 
@@ -185,6 +243,7 @@ def test_after_a_stop_and_start_everything_is_back_before_slurmd(project):
     real_storage.stop_and_start_client()
     assert set(mounted("/run/mounts-at-slurmd")) >= {"/data", "/mnt/ai/base-models", "/scratch"}
     assert output("ls /scratch") == "lost+found"
+    check_that_nfs_3_locks()
     assert "ordering cycle" not in output("journalctl --boot _PID=1")
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from .._node import documents
 from .._node.commands import NodeError
-from .._storage.mounts import RECORD, unit_name
+from .._storage.names import RECORD, unit_name
 
 _TABLE = Path("/proc/self/mountinfo")
 _LOCKS = Path("/run")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fcntl
 import os
-import re
 import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,9 +13,10 @@ from typing import TypedDict
 from .._node import documents, units
 from .._node.commands import run
 from .._node.files import read
-from . import disks
+from . import disks, rpcbind
+from .names import RECORD as RECORD
+from .names import unit_name
 
-RECORD = Path("/etc/gpufleet/storage.json")
 UNIT_FOLDER = "/etc/systemd/system"
 SECONDS = 30  # that a server has to answer
 
@@ -54,21 +54,18 @@ class Survey(TypedDict):
     recorded: dict[str, Mount]  # what the role has set up, by path
     places: dict[str, Place]
     disks: list[disks.Disk]
+    rpcbind: rpcbind.Rpcbind | None  # None: the role is to mount no NFS
 
 
-def unit_name(path: str, kind: str = "mount") -> str:
-    """As `systemd-escape --path` gives it."""
-    escaped = re.sub(r"^\.|[^\w./]", lambda found: f"\\x{ord(found[0]):02x}", path[1:])
-    return f"{escaped.replace('/', '-')}.{kind}"
-
-
-def survey(paths: Sequence[str], *, with_disks: bool) -> Survey:
+def survey(paths: Sequence[str], nfs_sources: Sequence[str], *, with_disks: bool) -> Survey:
     recorded = (documents.load(RECORD, "mounts") or {"mounts": {}})["mounts"]
     table, fstab = rows(read(Path("/proc/mounts")) or ""), rows(read(Path("/etc/fstab")) or "")
+    others = [source for source, _, kind in (*table, *fstab) if kind == "nfs"]
     return {
         "recorded": recorded,
         "places": {path: _place(path, table, fstab) for path in {*paths, *recorded}},
         "disks": [disks.examine(name) for name in disks.instance_store()] if with_disks else [],
+        "rpcbind": rpcbind.observe(nfs_sources, others) if nfs_sources else None,
     }
 
 

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from ...module_utils._node.files import HEADER
 from ...module_utils._serving.guard import IMPORT_PATH
 from ...module_utils._serving.server import ENVIRONMENT_FILE, NAME, PAUSED
-from ...module_utils._storage.mounts import unit_name
+from ...module_utils._storage.names import unit_name
 from .systemd_words import quote
 
 PROBE = "/usr/local/lib/gpufleet/model-server-probe.pyz"

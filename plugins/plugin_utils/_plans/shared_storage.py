@@ -11,9 +11,11 @@ from ...module_utils._node.baseline import Scope
 from ...module_utils._node.commands import NodeError
 from ...module_utils._node.files import HEADER
 from ...module_utils._storage import disks
-from ...module_utils._storage.mounts import RECORD, UNIT_FOLDER, Mount, Place, Survey, unit_name
+from ...module_utils._storage.mounts import UNIT_FOLDER, Mount, Place, Survey
+from ...module_utils._storage.names import RECORD, unit_name
+from ...module_utils._storage.rpcbind import DROP_IN
 from .._resolver.refusal import Refusal
-from . import storage_units, storage_wishes, variables
+from . import storage_rpcbind, storage_units, storage_wishes, variables
 from .node import Node, Plan, observing
 from .packages import Installation
 from .services import UnitChange, why_busy
@@ -28,12 +30,14 @@ _FOLDERS = [str(RECORD.parent), str(PurePosixPath(PROGRAM).parent)]
 class Wishes(Plan):
     paths: list[str]
     with_disks: bool
+    nfs_sources: list[str]
 
 
 @dataclass(kw_only=True)
 class Storage(Installation):
     """In the order of the role's tasks. After any of them, the node shows what is left to do."""
 
+    rpcbind: storage_rpcbind.Confinement | None = None
     mounted: dict[str, Mount] = field(default_factory=dict)  # whose server must answer
     new: dict[str, Mount] = field(default_factory=dict)  # that must pass a trial
     unmount: list[str] = field(default_factory=list)  # units, which fail to stop if they are busy
@@ -51,7 +55,11 @@ class Storage(Installation):
 @observing()
 def read(node: Node, *, mounts: object, scratch: object) -> Wishes:
     wanted = storage_wishes.read(mounts, scratch)
-    return Wishes(paths=list(wanted), with_disks=any(map(is_scratch, wanted.values())))
+    return Wishes(
+        paths=list(wanted),
+        with_disks=any(map(is_scratch, wanted.values())),
+        nfs_sources=[mount["source"] for mount in wanted.values() if mount["type"] == "nfs"],
+    )
 
 
 @observing(
@@ -84,6 +92,10 @@ def converge(
     except NodeError as error:
         raise Refusal(str(error)) from error
     plan.packages = _packages(node, wanted, len(members), lustre_packages)
+    if rpcbind := survey["rpcbind"]:
+        is_coming = _NFS_CLIENT[node.distribution.manager] in plan.packages
+        plan.rpcbind = storage_rpcbind.confine(rpcbind, is_coming=is_coming, check_mode=node.check_mode)
+        plan.scope["files"].append(DROP_IN)
 
     outdated = [path for path in recorded if recorded[path] != wanted.get(path)]
     waiting = {path: why for path in outdated if (why := _why_wait(node, places[path]))}

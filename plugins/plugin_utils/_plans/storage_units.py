@@ -5,7 +5,8 @@ from __future__ import annotations
 import shlex
 
 from ...module_utils._node.files import HEADER
-from ...module_utils._storage.mounts import SECONDS, UNIT_FOLDER, Mount, unit_name
+from ...module_utils._storage.mounts import SECONDS, UNIT_FOLDER, Mount
+from ...module_utils._storage.names import unit_name
 from ...module_utils._storage.scratch import NOISE_IS_BLANK
 from .storage_wishes import SCRATCH
 

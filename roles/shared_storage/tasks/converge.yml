@@ -14,6 +14,7 @@
 - name: Look at the mount points and the disks
   gpufleet.cluster._storage_facts:
     paths: "{{ _shared_storage_wishes.paths }}"
+    nfs_sources: "{{ _shared_storage_wishes.nfs_sources }}"
     with_disks: "{{ _shared_storage_wishes.with_disks }}"
   register: _shared_storage_seen
 
@@ -34,6 +35,10 @@
   vars:
     _common_subject: the storage's clients and tools
     _common_plan: "{{ _shared_storage_plan }}"
+
+- name: Confine rpcbind, which comes with NFS's client
+  ansible.builtin.include_tasks: rpcbind.yml
+  when: _shared_storage_plan.rpcbind is truthy
 
 - name: See that the servers answer, before any mount changes
   gpufleet.cluster._storage_servers:

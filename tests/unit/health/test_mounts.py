@@ -9,7 +9,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._gpu import pci
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health import checkup, mounts, observation
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node import baseline, documents
-from ansible_collections.gpufleet.cluster.plugins.module_utils._storage.mounts import unit_name
+from ansible_collections.gpufleet.cluster.plugins.module_utils._storage.names import unit_name
 
 from tests.unit.health import boards
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError, Outcome
-from ansible_collections.gpufleet.cluster.plugins.module_utils._storage import disks, mounts
+from ansible_collections.gpufleet.cluster.plugins.module_utils._storage import disks, mounts, names
 
 MIB = 2**20
 
@@ -86,7 +86,7 @@ def test_a_probe_that_fails_is_not_a_blank_disk(monkeypatch, outcome):
 @pytest.mark.parametrize("path", ["/data", "/mnt/base-models/v1.2_a"])
 def test_unit_names_are_systemds(path):
     command = ["systemd-escape", "--path", "--suffix=mount", path]
-    assert mounts.unit_name(path) == subprocess.check_output(command, text=True).strip()
+    assert names.unit_name(path) == subprocess.check_output(command, text=True).strip()
 
 
 def test_nothing_beneath_a_remote_mount_is_looked_at(tmp_path):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.cluster.plugins.module_utils._storage.mounts import unit_name
+from ansible_collections.gpufleet.cluster.plugins.module_utils._storage.names import unit_name
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans import shared_storage, storage_wishes
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.refusal import Refusal
 
@@ -40,7 +40,7 @@ def plan(mounts=(DATA,), scratch="", *, after=None, place=None, disks=(), lustre
         facts["packages"] = dict.fromkeys(after.packages, "1")
         facts["changed_at"] = dict.fromkeys(set(after.folders) - set(places), 1.0)
         facts["texts"] = {path: texts.get(path) for path in (RECORD, SERVICE)}
-    survey = {"recorded": recorded, "places": places, "disks": list(disks)}
+    survey = {"recorded": recorded, "places": places, "disks": list(disks), "rpcbind": None}
     return decide(shared_storage.converge, {**wishes, "survey": survey}, **facts)
 
 

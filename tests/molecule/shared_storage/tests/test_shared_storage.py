@@ -51,3 +51,14 @@ def test_the_client_is_installed_and_a_mount_that_fails_its_trial_leaves_nothing
     assert "Cannot use 192.0.2.120:/srv/data for /data: mount.nfs: " in run.failures["debian13"]
     assert list(lab.packages("debian13", "nfs-common")) == ["nfs-common"]
     assert traces() == []
+
+
+def test_rpcbind_is_off_until_something_starts_it_and_then_on_few_addresses():
+    def listening():
+        return {line.split()[4] for line in node.check_output("ss -Hlntu sport = :111").splitlines()}
+
+    assert lab.play(fails=True, shared_storage_mounts=[DATA]).changed == set()
+    assert listening() == set()
+    assert not node.service("rpcbind.socket").is_enabled
+    node.check_output("systemctl start rpc-statd")  # as mount.nfs does for NFS 3
+    assert listening() == {"127.0.0.1:111", "[::1]:111", "192.0.2.120:111"}
