@@ -16,14 +16,17 @@ from .packages import PATTERNS, Installation, read_offer
 from .precedents import COMPONENTS, LOCK_FILE, Choice, choose
 
 PROFILE = "/etc/profile.d/gpufleet-cuda.sh"
+# A node without CUDA can name the default toolkit by this link, on the PATH that its jobs inherit.
+LINK = "/usr/local/gpufleet-cuda"
 
 
 @dataclass(kw_only=True)
 class CudaInstallation(Installation):
     home: str | None = None
+    link: str | None = None  # to be pointed at `home`
 
 
-@observing(packages=PATTERNS, texts=[PROFILE])
+@observing(packages=PATTERNS, texts=[PROFILE], changed_at=[LINK])
 def install(
     node: Node,
     *,
@@ -78,6 +81,8 @@ def install(
             )
     plan.keep(node, parts.CUDA)
     plan.home = f"/usr/local/cuda-{default}"
+    if not node.facts["changed_at"][LINK] or f"={plan.home}\n" not in (node.facts["texts"][PROFILE] or ""):
+        plan.link = LINK
     return plan
 
 

@@ -10,11 +10,11 @@ from typing import Any
 from ...module_utils._slurm import munge, releases
 from ...module_utils._slurm.node import OPTIONS_FILE
 from .._resolver.refusal import Refusal
-from . import slurm_controllers, slurm_packages
+from . import slurm_controllers, slurm_host, slurm_packages
 from . import slurm_wishes as wishes
 from .node import Node, Plan, observing
 from .packages import Installation
-from .services import Startup, keep_running
+from .services import Startup, UnitChange, keep_running
 
 _DAEMONS = {"slurm_controller": "slurmctld", "slurm_compute": "slurmd", "slurm_login": "slurmd"}
 DROP_IN = "/etc/systemd/system/slurmd.service.d/gpufleet.conf"
@@ -30,6 +30,7 @@ UNITS = {
         DROP_IN,
     ],
 }
+_LOGIND = "systemd-logind"
 
 
 @dataclass(kw_only=True)
@@ -122,7 +123,7 @@ def _refuse_a_takeover(node: Node) -> None:
         )
 
 
-@observing(units=UNITS, slurm_setup=True)
+@observing(units={**UNITS, _LOGIND: [slurm_host.LOGIND]}, slurm_setup=True)
 def start(node: Node, *, parts: Sequence[str], runs_slurmd: bool, revision: str) -> Startup:
     wanted = {"munge", *parts, *(["mariadb"] if "database" in parts else [])}
     units, fetched = node.facts["units"], node.facts["slurm_setup"]["fetched_conf"]
@@ -133,7 +134,10 @@ def start(node: Node, *, parts: Sequence[str], runs_slurmd: bool, revision: str)
         node = replace(
             node, facts={**node.facts, "units": {**units, "slurmd": {**units["slurmd"], "stale": True}}}
         )
-    return Startup(units=keep_running(node, *(name for name in UNITS if name in wanted)))
+    changes = keep_running(node, *(name for name in UNITS if name in wanted))
+    if units[_LOGIND]["stale"]:  # Sessions outlive its restart.
+        changes.append(UnitChange(_LOGIND, "restarted", enable=False, daemon_reload=False))
+    return Startup(units=changes)
 
 
 @observing(workload=True, units={"slurmd": []}, pyxis=True)

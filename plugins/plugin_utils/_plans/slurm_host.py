@@ -12,7 +12,7 @@ from ...module_utils._node.files import HEADER
 from ...module_utils._slurm import settings
 from ...module_utils._slurm.database import TUNING_FILES
 from .._resolver.refusal import Refusal
-from . import slurm_pam, variables
+from . import cuda, slurm_pam, variables
 from . import slurm_wishes as wishes
 from .node import Node, observing
 from .packages import Installation
@@ -51,9 +51,34 @@ exit $status
 """
     for path in settings.HOOKS
 }
-# What slurmdbd asks for when it starts.
+# A job has the PATH of the shell that submits it. A TaskProlog could add to it, but fails inside Pyxis.
+_PROFILE = {
+    "/etc/profile.d/gpufleet-slurm.sh": f"""\
+{HEADER}
+case ":$PATH:" in
+    *:{cuda.LINK}/bin:*) ;;
+    *) export PATH="$PATH:{cuda.LINK}/bin" ;;
+esac
+"""
+}
+# A job is no session, so logind would delete its shared memory when its owner logs out.
+LOGIND = "/etc/systemd/logind.conf.d/gpufleet.conf"
+_UNATTENDED = {
+    # Assigning the whole of override_rc would drop the distribution's own exemptions.
+    "/etc/needrestart/conf.d/gpufleet.conf": f"""\
+{HEADER}
+$nrconf{{override_rc}}{{qr(^(slurm|munge|nvidia|dcgm|containerd|docker|podman))}} = 0;
+""",
+    # These packages restart their daemons themselves. Running steps need their own release's plugins.
+    "/etc/apt/apt.conf.d/60gpufleet-jobs": f"""\
+{HEADER}
+Unattended-Upgrade::Package-Blacklist {{ "slurm"; "libslurm"; "libpam-slurm"; "containerd"; "docker"; }};
+""",
+}
+# What slurmdbd asks for when it starts. It uses the socket, and EL's MariaDB would listen on all addresses.
 _TUNING = """\
 [mysqld]
+bind-address=127.0.0.1
 innodb_buffer_pool_size=1G
 innodb_lock_wait_timeout=900
 max_allowed_packet=16M
@@ -71,6 +96,7 @@ _RESTRICTS_NAMESPACES = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 _ENROOT_PROFILE = "/etc/apparmor.d/enroot"
 
 _FILES = [LIMITS, *_ROTATIONS.values(), *TUNING_FILES.values(), *RUNNERS, *_ENROOT, *slurm_pam.FILES]
+_FILES += [*_PROFILE, LOGIND, *_UNATTENDED]
 _PARENTS = sorted({str(PurePosixPath(path).parent) for path in _FILES})
 
 
@@ -111,6 +137,11 @@ def furnish(
         for daemon, path in _ROTATIONS.items()
         if daemon in parts
     }
+    files |= _PROFILE
+    if node.distribution.manager == "apt":
+        files |= _UNATTENDED
+    if computes:
+        files[LOGIND] = f"{HEADER}\n[Login]\nRemoveIPC=no\n"
     if "slurmd" in parts:
         files[LIMITS] = f"{HEADER}\n* - memlock unlimited\n"
         files |= RUNNERS

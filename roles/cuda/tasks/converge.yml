@@ -8,6 +8,15 @@
     _common_subject: the CUDA toolkit
     _common_plan: "{{ _cuda_plan }}"
 
+- name: Link the default toolkit, for jobs from login nodes
+  ansible.builtin.file:
+    path: "{{ _cuda_plan.link }}"
+    src: "{{ _cuda_plan.home }}"
+    state: link
+    force: true
+    follow: false
+  when: _cuda_plan.link is string
+
 - name: Put CUDA on users' PATH
   ansible.builtin.template:
     src: gpufleet-cuda.sh.j2

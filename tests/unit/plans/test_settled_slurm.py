@@ -132,6 +132,7 @@ def test_a_member_that_has_joined_does_not_join_again():
         {"fingerprints": {slurm.DROP_IN: None}},
         {"units": {"munge": unit(stale=True)}},
         {"units": {"slurmd": unit(stale=True)}},
+        {"units": {"systemd-logind": unit(stale=True)}},
         {"units": {"slurmd": unit(enabled=False)}},
         {"slurm_state": {"flags": [], "reason": "Protocol authentication error", "registered": False}},
         {"pyxis": {"problem": "undefined symbol"}},

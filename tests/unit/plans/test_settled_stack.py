@@ -103,7 +103,14 @@ def converged():
             **watch.files,
         },
         "changed_at": dict.fromkeys(
-            (*watch.folders, driver_start.BLACKLIST, gpu_settings_unit.UNIT_FILE, "/etc/cdi/nvidia.yaml"), 1.0
+            (
+                cuda.LINK,
+                *watch.folders,
+                driver_start.BLACKLIST,
+                gpu_settings_unit.UNIT_FILE,
+                "/etc/cdi/nvidia.yaml",
+            ),
+            1.0,
         ),
         "fingerprints": {
             driver_start.BLACKLIST: printed(shipped("nvidia_driver/files/gpufleet-nouveau.conf")),

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._plans import slurm_host
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.refusal import Refusal
@@ -53,6 +55,14 @@ def test_pam_is_changed_once_and_given_back_as_it_was():
     assert [line[0] for line in changed["/etc/pam.d/common-session"].splitlines()] == ["s", "#"]
     assert furnish(["pam"], texts=changed, **wishes).files == {}
     assert furnish([], texts=changed).files == PAM
+
+
+def test_unattended_upgrades_pass_over_what_runs_jobs_and_still_patch_munge():
+    text = furnish().files["/etc/apt/apt.conf.d/60gpufleet-jobs"]
+    patterns = re.findall(r'"([^"]+)";', text.partition("Unattended-Upgrade::Package-Blacklist")[2])
+    spared = ["slurmd", "slurm-wlm-basic-plugins", "libslurm42t64", "docker.io", "docker-ce", "containerd.io"]
+    packages = [*spared, "munge", "openssh-server"]
+    assert [name for name in packages if any(re.match(each, name) for each in patterns)] == spared
 
 
 def test_enroot_is_set_up_with_its_folders_and_an_installed_one_stays():
