@@ -13,14 +13,14 @@ from .nodes import node_for, read_inventory
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tests.lab")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("prepare", help="build every image ahead of time")
+    commands.add_parser("prepare", help="build the usual images ahead of time")
     commands.add_parser("up", help="boot a node for each host").add_argument("inventory", nargs="+")
     commands.add_parser("down", help="stop the nodes and delete their disks")
     commands.add_parser("clean", help="delete the cached images too")
     arguments = parser.parse_args()
     try:
         if arguments.command == "prepare":
-            lifecycle.prepare(IMAGES.values())
+            lifecycle.prepare([image for image in IMAGES.values() if not image.is_on_demand])
         elif arguments.command == "up":
             nodes = [node_for(*host) for host in read_inventory(arguments.inventory).items()]
             lifecycle.up(nodes)

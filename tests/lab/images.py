@@ -11,12 +11,13 @@ _INSTALLED = (
     "systemd,systemd-sysv,dbus,openssh-server,python3,python3-apt,sudo,iproute2,procps,kmod,"
     "libpam-systemd,needrestart"
 )
+_SLURM = "munge slurmctld slurmd slurmdbd slurm-client libpam-slurm-adopt mariadb-server logrotate"
 _MIRRORED = (
-    "munge slurmctld slurmd slurmdbd slurm-client libpam-slurm-adopt mariadb-server logrotate "
-    "busybox-static containerd docker.io podman runc iptables conntrack "
+    f"{_SLURM} busybox-static containerd docker.io podman runc iptables conntrack "
     "prometheus-node-exporter nfs-common mdadm e2fsprogs rdma-core ibverbs-providers ibverbs-utils"
 )
 _MIRRORED_TOO = {"bookworm": "libpmix-dev prometheus", "trixie": "docker-cli"}
+_UNRELEASED = "forky"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class Image:
         return self.family + (self.major if self.manager == "dnf" else self.release.replace(".", ""))
 
     @property
+    def is_on_demand(self) -> bool:
+        """Debian's testing suite changes daily, so only a slow scenario depends on it."""
+        return self.suite == _UNRELEASED
+
+    @property
     def nvidia_folder(self) -> str:
         return f"rhel{self.major}" if self.manager == "dnf" else self.name
 
@@ -50,15 +56,22 @@ IMAGES = {
         Image("rocky", "9.6", "bookworm", "dnf"),
         Image("rocky", "10.0", "bookworm", "dnf"),
     )
-}
+} | {_UNRELEASED: Image("debian", "13", _UNRELEASED)}  # for its Slurm, under Debian 13's os-release
 
 
 def build(suite: str) -> Path:
     """A folder that holds `root` and `mirror`."""
+    is_unreleased = suite == _UNRELEASED
+    mirrored = f"{_SLURM} libpmix2t64" if is_unreleased else f"{_MIRRORED} {_MIRRORED_TOO.get(suite, '')}"
     options = bootstrap.options_for(
         _INSTALLED,
         *bootstrap.HOOKS,
-        f"{bootstrap.DOWNLOAD} {_MIRRORED} {_MIRRORED_TOO.get(suite, '')}",
+        f"{bootstrap.DOWNLOAD} {mirrored}",
+        *(
+            ["""printf 'ID=debian\\nVERSION_ID="13"\\n' > "$1/usr/lib/os-release" """]
+            if is_unreleased
+            else []
+        ),
         'mkdir "$1/../mirror" && mv "$1"/var/cache/apt/archives/*.deb "$1/../mirror"',
     )
     return cached(suite, options, partial(_bootstrap, suite, options))

@@ -48,6 +48,11 @@ def admit(request: Request) -> Result:
     changed |= _shed_undeclared(merger, request)
     change = controller.compare_safely(stored, merger.record)
     merger.record = change.record
+    if change.record.get("prolog_at_first_step"):
+        merger.notices.append(
+            "PrologFlags=Alloc is held back, since a job that started without it has no step on some of its "
+            "nodes, and could then start none there. Run again when it has one, or has ended."
+        )
     changed |= (is_needed := change.is_needed)
     if not is_needed:
         controller.check_that_it_answers()

@@ -10,10 +10,9 @@ from collections.abc import Iterable, Mapping
 from .._gpu.mig import capability_file
 from .._node.commands import NodeError
 from .._node.files import HEADER
-from . import hostlist, releases, settings, topology
-from .record import Node, Record, backups, oldest_release
-
-EVERY_NODE = "all"
+from . import hostlist, job_submit, partitions, releases, settings, topology
+from .node import SUBMIT_SCRIPT
+from .record import Node, Record, backups, oldest_release, primary
 
 # slurmctld does not start without a node and a partition. No command shows a FUTURE node.
 _NO_NODES = "NodeName=gpufleet-placeholder NodeAddr=127.0.0.1 State=FUTURE"
@@ -22,7 +21,7 @@ _NO_NODES = "NodeName=gpufleet-placeholder NodeAddr=127.0.0.1 State=FUTURE"
 def render(record: Record) -> dict[str, str]:
     """Each file's text, by its name in /etc/slurm."""
     nodes, keys = record["nodes"], settings.keys(record)
-    kinds = _alike(nodes)
+    kinds, chosen = _alike(nodes), partitions.of(record, keys)
     sections = {
         "slurm.conf": [
             f"ClusterName={record['cluster']}",
@@ -31,7 +30,7 @@ def render(record: Record) -> dict[str, str]:
             "",
             *_node_lines(kinds, nodes),
             "",
-            *_partition_lines(record, keys),
+            *_partition_lines(chosen, record["emptied"]),
         ],
         "gres.conf": _gres_lines(kinds, nodes),
         "cgroup.conf": _cgroup_lines(record),
@@ -39,10 +38,27 @@ def render(record: Record) -> dict[str, str]:
         # Read on each node, so a plugin needs to be only where it is linked in.
         "plugstack.conf": ["include /etc/slurm/plugstack.conf.d/*.conf"],
     }
+    if settings.has_submit_script(record):
+        release = releases.parse(primary(record)["version"])
+        sections[SUBMIT_SCRIPT.name] = job_submit.lines(chosen, nodes, release)
     # It shows in a node's copy of slurm.conf whether the node has all of these files as they are now.
-    sections["slurm.conf"].insert(0, f"# Revision: {_digest(map(repr, sections.items()))}")
+    sections["slurm.conf"].insert(0, _revision(sections))
     header = f"{HEADER}, which overwrites edits. Use the variables of the role slurm."
     return {name: "\n".join([header, *lines]).rstrip() + "\n" for name, lines in sections.items()}
+
+
+def is_as_rendered(texts: Mapping[str, str | None]) -> bool:
+    """Whether the files, by name and in their order, are those that their revision was computed from.
+
+    Another release renders one record differently, so a difference from `render` is not yet an edit.
+    """
+    sections = {name: (text or "").splitlines()[1:] for name, text in texts.items()}
+    revision, sections["slurm.conf"] = sections["slurm.conf"][:1], sections["slurm.conf"][1:]
+    return revision == [_revision(sections)]
+
+
+def _revision(sections: Mapping[str, list[str]]) -> str:
+    return f"# Revision: {_digest(map(repr, sections.items()))}"
 
 
 def restart_digest(record: Record) -> str:
@@ -77,11 +93,6 @@ def _controller_lines(record: Record) -> list[str]:
     return [f"SlurmctldHost={host['hostname']}({host['address']})" for host in hosts]
 
 
-def _cpus(node: Node) -> int:
-    hardware = node["hardware"]
-    return hardware["sockets"] * hardware["cores_per_socket"] * hardware["threads_per_core"]
-
-
 def _alike(nodes: Mapping[str, Node]) -> dict[str, list[str]]:
     """The names of each kind of node, by their folded list."""
     kinds: defaultdict[str, list[str]] = defaultdict(list)
@@ -108,8 +119,9 @@ def _definition(node: Node) -> str:
     counts = Counter(gpu["type"] for gpu in sorted(node["gpus"], key=lambda gpu: gpu["minor"]))
     gres = ",".join(f"gpu:{kind}:{count}" for kind, count in counts.items())
     return (
-        f"CPUs={_cpus(node)} Sockets={hardware['sockets']} CoresPerSocket={hardware['cores_per_socket']} "
-        f"ThreadsPerCore={hardware['threads_per_core']} RealMemory={hardware['memory_mib']}"
+        f"CPUs={partitions.cpus(node)} Sockets={hardware['sockets']} "
+        f"CoresPerSocket={hardware['cores_per_socket']} ThreadsPerCore={hardware['threads_per_core']} "
+        f"RealMemory={hardware['memory_mib']}"
         + (f" Gres={gres}" if gres else "")
         + (f" Features={','.join(node['features'])}" if node["features"] else "")
     )
@@ -145,30 +157,9 @@ def _gres_entries(node: Node) -> tuple[str, ...]:
     )
 
 
-def _partition_lines(record: Record, keys: settings.Keys) -> list[str]:
-    nodes, wished = record["nodes"], record["settings"]["partitions"]
-    default = record["settings"]["default_partition"] or EVERY_NODE
-    computing = [name for name, node in nodes.items() if node["computes"]]
-    partitions: defaultdict[str, list[str]] = defaultdict(list)
-    for name in computing:
-        partitions[nodes[name]["partition"] or EVERY_NODE].append(name)
-    if default == EVERY_NODE or EVERY_NODE in partitions or not computing:
-        partitions[EVERY_NODE] = computing
-
-    lines = []
-    for partition in sorted({*partitions, *wished}):
-        names, given = partitions[partition], wished.get(partition, {})
-        defaults = {"Default": "YES" if partition == default else "NO"}
-        # Without a default, one job would take a node's whole memory and leave its other GPUs idle.
-        if names and not any(key.lower().startswith("defmemper") for key in (*keys, *given)):
-            per_cpu = min(nodes[name]["hardware"]["memory_mib"] // _cpus(nodes[name]) for name in names)
-            defaults["DefMemPerCPU"] = str(per_cpu)
-        if names:
-            defaults["Nodes"] = hostlist.fold(names)
-        lines.append(
-            " ".join([f"PartitionName={partition}", *_assignments(settings.overlay(defaults, given))])
-        )
-    return lines + [f"PartitionName={partition} State=INACTIVE Hidden=YES" for partition in record["emptied"]]
+def _partition_lines(chosen: Mapping[str, partitions.Partition], emptied: list[str]) -> list[str]:
+    lines = [" ".join([f"PartitionName={name}", *_assignments(each.keys)]) for name, each in chosen.items()]
+    return lines + [f"PartitionName={name} State=INACTIVE Hidden=YES" for name in emptied]
 
 
 def _cgroup_lines(record: Record) -> list[str]:

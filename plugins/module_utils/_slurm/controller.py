@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -81,6 +82,7 @@ def compare(stored: Record | None, wanted: Record) -> Change:
 
 def compare_safely(stored: Record | None, wanted: Record) -> Change:
     """On the primary controller. It refuses what would kill a job."""
+    wanted = {**wanted, "prolog_at_first_step": _must_keep_late_prolog()}
     change = compare(stored, {**wanted, "emptied": []})
     fatal = settings.changes_fatal_to_jobs(stored, wanted) if stored else []
     if fatal and drains.may_have_jobs():
@@ -106,6 +108,13 @@ def compare_safely(stored: Record | None, wanted: Record) -> Change:
         )
     # No command shows the further partitions that a running job was submitted to.
     return compare(stored, {**wanted, "emptied": emptied + partitions})
+
+
+def _must_keep_late_prolog() -> bool:
+    """With PrologFlags=Alloc, a node starts no step of a job whose prolog it has not been told to run."""
+    conf = files.read(FOLDER / "slurm.conf")
+    is_late = conf is not None and not re.search(r"(?im)^PrologFlags=.*(Alloc|Contain|X11)", conf)
+    return is_late and drains.has_job_with_unused_nodes()
 
 
 def apply(change: Change) -> Record:
@@ -153,7 +162,11 @@ def _load(restarts: bool) -> str | None:
 def _roll_back(change: Change) -> str:
     if not change.paths:
         return ""
-    write(files_of(change.stored) if change.stored else {path: change.before[path] for path in change.paths})
+    if change.stored:
+        is_late = change.record.get("prolog_at_first_step", False)
+        write(files_of({**change.stored, "prolog_at_first_step": is_late}))
+    else:
+        write({path: change.before[path] for path in change.paths})
     if not (FOLDER / "slurm.conf").exists():
         return ""
     is_up = daemons.is_current("slurmctld") and daemons.controller_answers()

@@ -150,6 +150,21 @@ def may_have_jobs(*filters: str) -> bool:
     return not queue.ok or bool(queue.stdout.strip())
 
 
+def has_job_with_unused_nodes() -> bool:
+    """Whether a job has nodes on which none of its steps runs."""
+    listing = ("squeue", "--noheader", "--all", "--format=%i %N")
+    jobs, steps = (
+        run(*listing, "--states=RUNNING,SUSPENDED", timeout=30),
+        run(*listing, "--steps", timeout=30),
+    )
+
+    def places(text: str) -> set[tuple[str, str]]:
+        rows = re.findall(r"(?m)^([^. ]+)\S* (\S+)", text)
+        return {(job, name) for job, folded in rows for name in hostlist.expand(folded)}
+
+    return bool(places(jobs.stdout) - places(steps.stdout))
+
+
 def _update(names: Collection[str], *settings: str) -> None:
     outcome = run("scontrol", "update", f"NodeName={hostlist.fold(names)}", *settings)
     if not outcome.ok:

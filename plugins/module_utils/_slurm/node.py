@@ -11,6 +11,7 @@ from .._node.commands import find, run
 from .._node.files import HEADER, read
 
 OPTIONS_FILE = "/etc/default/slurmd"
+SUBMIT_SCRIPT = Path("/etc/slurm/job_submit.lua")
 
 _OWN_CONF = Path("/etc/slurm/slurm.conf")
 _FETCHED_CONF = Path("/run/slurm/conf/slurm.conf")
@@ -51,6 +52,7 @@ class Setup(TypedDict):
     fetched_conf: Conf | None
     has_joined: bool
     has_nvml_plugin: bool
+    takes_submit_script: bool  # it has the plugin for Lua, and no script of somebody else's
     machine_id: str
     gpu_sockets: dict[str, int]  # by PCI address
     sockets: int
@@ -60,17 +62,22 @@ def setup(gpu_addresses: list[str]) -> Setup:
     program = next(filter(find, ("slurmctld", "slurmd")), None)
     version = re.search(r"\d+\.\d+", run(program, "-V").stdout) if program else None
     sockets, gpu_sockets = affinity(gpu_addresses)
-    plugins = ("lib*/slurm*/gpu_nvml.so", "lib/*/slurm*/gpu_nvml.so")
+    script = read(SUBMIT_SCRIPT) or HEADER
     return {
         "version": version[0] if version else None,
         "own_conf": parse_conf(read(_OWN_CONF)),
         "fetched_conf": parse_conf(read(_FETCHED_CONF)),
         "has_joined": has_joined(),
-        "has_nvml_plugin": any(any(Path("/usr").glob(pattern)) for pattern in plugins),
+        "has_nvml_plugin": _has_plugin("gpu_nvml"),
+        "takes_submit_script": _has_plugin("job_submit_lua") and script.startswith(HEADER),
         "machine_id": (read(Path("/etc/machine-id")) or "").strip(),
         "gpu_sockets": gpu_sockets,
         "sockets": sockets,
     }
+
+
+def _has_plugin(name: str) -> bool:
+    return any(any(Path("/usr").glob(f"{folder}/slurm*/{name}.so")) for folder in ("lib*", "lib/*"))
 
 
 def has_joined() -> bool:

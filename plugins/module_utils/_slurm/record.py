@@ -31,7 +31,11 @@ class Gpu(_GpuDetails):
     minor: int
 
 
-class Host(TypedDict):
+class _HostDetails(TypedDict, total=False):
+    takes_submit_script: bool  # of a controller
+
+
+class Host(_HostDetails):
     address: str
     hostname: str
     version: str  # of Slurm
@@ -64,7 +68,11 @@ class Settings(TypedDict):
     enforces_accounts: bool
 
 
-class Record(TypedDict):
+class _Transitions(TypedDict, total=False):
+    prolog_at_first_step: bool  # and not yet at allocation, for the sake of jobs that started that way
+
+
+class Record(_Transitions):
     format: int
     written_at: float  # so that a backup controller never goes back to an older copy
     cluster: str
@@ -98,7 +106,7 @@ def loads(text: str) -> Record:
     try:
         record: Record = json.loads(text)
         found = record["format"]
-        if found == FORMAT and (lacking := sorted(set(Record.__annotations__) - set(record))):
+        if found == FORMAT and (lacking := sorted(Record.__required_keys__ - set(record))):
             raise KeyError(*lacking)
     except (ValueError, KeyError, TypeError) as error:
         raise NodeError(

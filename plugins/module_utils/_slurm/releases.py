@@ -10,6 +10,7 @@ OLDEST = (21, 8)
 CGROUP_V2 = (22, 5)
 RELOADS_PLUGINS = (23, 11)  # `scontrol reconfigure` starts new daemons
 TOPOLOGY_BLOCKS = (23, 11)
+TRES_WITH_SLASH = (23, 11)  # gres/gpu for gres:gpu in a job's request
 RELOADS_NODES = (24, 11)
 BLOCK_SIZES = (24, 11)
 

@@ -26,7 +26,8 @@ DEFAULTS = {
     "SlurmdSpoolDir": "/var/lib/slurm/slurmd",
     "AuthType": "auth/munge",
     "SelectType": "select/cons_tres",
-    "SelectTypeParameters": "CR_Core_Memory",
+    # GPUs are taken socket by socket, and so cores must be.
+    "SelectTypeParameters": "CR_Core_Memory,CR_CORE_DEFAULT_DIST_BLOCK",
     "ProctrackType": "proctrack/cgroup",
     "TaskPlugin": "task/cgroup",
     # Also without accounting, since it cannot be turned on under running jobs.
@@ -39,6 +40,8 @@ DEFAULTS = {
     "PrologEpilogTimeout": "1800",
     # A slurmd that registers this long into a prolog loses the job. A longer time would hide a reboot.
     "BatchStartTimeout": "120",
+    # A process that frees much GPU memory outlasts Slurm's 60 seconds, after which the node is drained.
+    "UnkillableStepTimeout": "600",
     "HealthCheckProgram": HEALTH,
     "HealthCheckInterval": "300",
     # Spread over the interval, so that the nodes of one job are not all held up at once.
@@ -47,6 +50,14 @@ DEFAULTS = {
     "ReturnToService": "2",
     # Else a job inherits the login shell's small limit on locked memory, which RDMA needs.
     "PropagateResourceLimitsExcept": "MEMLOCK",
+}
+
+# Slurm's own weights are 0. A QOS outweighs a fair share, and that outweighs waiting.
+_PRIORITIES = {
+    "PriorityType": "priority/multifactor",
+    "PriorityWeightQOS": "100000",
+    "PriorityWeightFairshare": "10000",
+    "PriorityWeightAge": "1000",
 }
 
 # No script starts until the prolog has passed on all of its job's nodes. Each with the release that has it.
@@ -90,13 +101,18 @@ def keys(record: Record) -> Keys:
         "SlurmctldParameters": ["enable_configless"],
         # A job that a broken node turns away waits for another node, not for an administrator.
         "SchedulerParameters": ["nohold_on_prolog_fail"],
-        "PrologFlags": [flag for flag, since in _PROLOG_FLAGS.items() if oldest_release(record) >= since],
     }
+    if not record.get("prolog_at_first_step"):
+        oldest = oldest_release(record)
+        needed["PrologFlags"] = [flag for flag, since in _PROLOG_FLAGS.items() if oldest >= since]
+    if has_submit_script(record):
+        needed["JobSubmitPlugins"] = ["lua"]
     if plugin := topology.plugin(record):
         defaults["TopologyPlugin"] = plugin
     if any(node["adopts_ssh"] for node in nodes):
-        needed["PrologFlags"].append("Contain")
+        needed.setdefault("PrologFlags", []).append("Contain")
     if wished["database"]:
+        defaults |= _PRIORITIES
         defaults["AccountingStorageType"] = "accounting_storage/slurmdbd"
         defaults["AccountingStorageHost"] = primary(record)["address"]
         kinds = sorted({gpu["type"] for node in nodes for gpu in node["gpus"]})
@@ -111,6 +127,21 @@ def keys(record: Record) -> Keys:
             ",".join({word.lower(): word for word in (*words, *given) if word}.values()),
         )
     return chosen
+
+
+def allocates_gpus(record: Record) -> bool:
+    """Only this plugin knows of CPUs and memory per GPU."""
+    return (
+        "cons_tres" in overlay(DEFAULTS, record["settings"]["config"]).get("selecttype", ("", "cons_tres"))[1]
+    )
+
+
+def has_submit_script(record: Record) -> bool:
+    """Slurm runs one job_submit.lua. A user who names the plugin has their own, and null turns it off."""
+    given = {key.lower(): text for key, text in record["settings"]["config"].items()}
+    plugins = given.get("jobsubmitplugins", "")
+    is_possible = all(host.get("takes_submit_script") for host in record["controllers"].values())
+    return is_possible and allocates_gpus(record) and plugins is not None and "lua" not in plugins
 
 
 def value(record: Record, key: str) -> str:

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from .._node.commands import NodeError, find
 from .._node.files import read
-from . import controller, drains, record
+from . import config, controller, drains, record
 from .node import State, parse_state
 
 
@@ -30,7 +30,9 @@ def observe() -> SlurmView:
         if stored := record.load():
             view["retired"] = sorted(stored["retired"])
             texts = controller.files_of(stored)
-            view["edited"] = [str(path) for path, text in texts.items() if read(path) != text]
+            found = {path.name: read(path) for path in texts}
+            if not config.is_as_rendered(found):
+                view["edited"] = [str(path) for path, text in texts.items() if found[path.name] != text]
         view["nodes"] = {name: parse_node(text) for name, text in drains.shown().items()}
     except NodeError as error:
         view["error"] = str(error)

@@ -87,7 +87,7 @@ def describe(
         )
     if "slurmctld" in parts:
         wishes.name("host", system["hostname"], "the controller's host name")
-        application["controller"] = host
+        application["controller"] = {**host, "takes_submit_script": setup["takes_submit_script"]}
 
     notices = []
     if computes and node.gpus and not node.facts["driver"]["loaded_version"] and not node.check_mode:

@@ -111,6 +111,7 @@ def slurm_setup(**setup):
     plain = {
         "has_joined": False,
         "has_nvml_plugin": False,
+        "takes_submit_script": True,
         "machine_id": "abc",
         "gpu_sockets": {},
         "sockets": 2,

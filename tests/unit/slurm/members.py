@@ -21,6 +21,10 @@ def _application(name, **parts):
     return {"name": name, "cluster": "atlas", **nothing, **parts}
 
 
+def _controller(number, version, takes_submit_script=True):
+    return {**_host(number, version), "takes_submit_script": takes_submit_script}
+
+
 def _host(number, version):
     return {"address": f"192.0.2.{number}", "hostname": f"ip-{number}", "version": version}
 
@@ -42,12 +46,12 @@ def member(name, number=20, partition=None, gpus=(), has_jobs=False, version="24
     return _application(name, node=node, has_jobs=has_jobs)
 
 
-def head(name="head", version="24.11", **settings):
-    return _application(name, controller=_host(10, version), settings={**SETTINGS, **settings})
+def head(name="head", version="24.11", has_lua=True, **settings):
+    return _application(name, controller=_controller(10, version, has_lua), settings={**SETTINGS, **settings})
 
 
 def backup(name="second", version="24.11"):
-    return _application(name, controller=_host(11, version))
+    return _application(name, controller=_controller(11, version))
 
 
 def roll(*applications, left_out=(), failed=(), **declared):

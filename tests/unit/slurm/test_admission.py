@@ -181,3 +181,22 @@ def test_a_retirement_renders_the_files_once(machine, monkeypatch, check_mode):
     result = admission.set_retired([name], retired=True, check_mode=check_mode)
     assert (result.changed, bool(result.change.diff), len(compared)) == (True, True, 1)
     assert (name in record.load()["nodes"]) is check_mode
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_held_back"),
+    [("7_1.batch n1\n", True), ("7_1.batch n1\n8.0 n2\n", True), ("7_1.batch n1\n7_1.0 n[1-2]\n", False)],
+)
+def test_the_prolog_moves_to_the_allocation_only_when_no_job_would_miss_it(machine, steps, is_held_back):
+    conf = controller.FOLDER / "slurm.conf"
+    machine.queue = {"--states=RUNNING,SUSPENDED": Outcome(0, "7_1 n[1-2]\n"), "--steps": Outcome(0, steps)}
+    assert not machine.admit(head(), *MEMBERS).changed
+
+    conf.write_text(re.sub(r"PrologFlags=.*\n", "", conf.read_text()))
+    notices = machine.admit(head(), *MEMBERS).merger.notices
+    assert ("PrologFlags" not in conf.read_text()) == ("held back" in "".join(notices)) == is_held_back
+    assert not machine.admit(head(), *MEMBERS).changed
+
+    machine.queue = {}
+    machine.admit(head(), *MEMBERS)
+    assert "PrologFlags=Alloc" in conf.read_text()

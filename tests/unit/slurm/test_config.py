@@ -65,7 +65,7 @@ def test_with_another_default_partition_no_job_strays_onto_other_nodes():
     assert not lines(merged(head(default_partition="train"), *MEMBERS), "slurm.conf", "PartitionName=all")
 
 
-@pytest.mark.parametrize("key", ["DefMemPerCPU", "defmempergpu", "DefMemPerNode"])
+@pytest.mark.parametrize("key", ["DefMemPerCPU", "defmempernode"])
 def test_no_partition_overrides_the_users_default_memory(key):
     cluster = merged(head(config={key: "1000"}), MEMBERS[0])
     assert lines(cluster, "slurm.conf", "PartitionName=all") == ["PartitionName=all Default=YES Nodes=big"]
@@ -161,8 +161,8 @@ def test_a_partition_takes_the_users_keys_and_can_be_wholly_theirs():
     wished = {"train": {"MaxTime": "2-0", "defmempergpu": "9"}, "debug": {"Nodes": "big"}}
     found = lines(merged(head(partitions=wished), MEMBERS[0]), start="PartitionName")
     assert found[1:] == [
-        "PartitionName=debug Default=NO Nodes=big",
-        "PartitionName=train Default=NO Nodes=big MaxTime=2-0 defmempergpu=9",
+        "PartitionName=debug Default=NO DefMemPerCPU=4000 Nodes=big",
+        "PartitionName=train Default=NO DefMemPerCPU=4000 Nodes=big MaxTime=2-0 defmempergpu=9",
     ]
 
 
@@ -187,6 +187,25 @@ def test_a_failed_prolog_requeues_the_job_as_far_as_the_oldest_member_can(oldest
     controller = head(version="23.02", config={"schedulerparameters": "bf_continue"})
     found = lines(merged(controller, member("a", version=oldest)))
     assert {f"PrologFlags={flags}", "SchedulerParameters=nohold_on_prolog_fail,bf_continue"} < set(found)
+
+
+def test_shares_and_a_qos_have_weight_where_there_is_accounting():
+    weights = dict(line.split("=") for line in lines(merged(head(database="db")), start="Priority"))
+    assert weights.pop("PriorityType") == "priority/multifactor"
+    assert sorted(weights, key=lambda key: int(weights[key])) == [
+        f"PriorityWeight{factor}" for factor in ("Age", "Fairshare", "QOS")
+    ]
+    assert not lines(merged(head()), start="Priority")
+
+
+def test_the_files_of_another_release_are_told_from_edited_ones(monkeypatch):
+    monkeypatch.setitem(settings.DEFAULTS, "KillWait", "1")
+    files = config.render(merged(head(), *MEMBERS))
+    monkeypatch.undo()
+    assert config.is_as_rendered(files)
+    for name, text in files.items():
+        assert not config.is_as_rendered({**files, name: text + "# mine\n"})
+    assert not config.is_as_rendered({**files, "slurm.conf": None})
 
 
 def test_the_primary_controller_stands_first():

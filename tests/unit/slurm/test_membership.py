@@ -35,9 +35,11 @@ def test_members_cannot_found_or_rename_a_cluster():
 
 
 def test_a_record_of_format_1_opens_whole():
-    assert record.loads(STORED.read_text()) == membership.retire(
-        merged(head(), backup(), *MEMBERS), ["mixed"]
-    )
+    today = membership.retire(merged(head(), backup(), *MEMBERS), ["mixed"])
+    for controller in today["controllers"].values():
+        del controller["takes_submit_script"]  # A record may lack it.
+    assert record.loads(STORED.read_text()) == today
+    assert config.render(today)
 
 
 @pytest.mark.parametrize(

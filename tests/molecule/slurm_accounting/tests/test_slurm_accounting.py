@@ -73,6 +73,39 @@ def test_limits_and_accounts_are_enforced():
     assert "Invalid account" in lab["head"].run("runuser -u ada -- srun --chdir=/ true").stderr
 
 
+def first_in_line(*options):
+    """Of jobs that wait, submitted in this order, the options of the one that Slurm would start first."""
+    submit = "sbatch --parsable -o /dev/null --exclusive --wrap=true"
+    jobs = {lab.run(f"{submit} {each}"): each for each in options}
+    first = lab.run("squeue --noheader --states=PENDING --sort=-p,i --format=%i").split()[0]
+    lab.run(f"scancel {' '.join(jobs)}")
+    return jobs[first]
+
+
+def test_a_qos_with_a_priority_goes_first():
+    assert first_in_line("--qos=normal", "--qos=small") == "--qos=small"
+
+
+def test_the_larger_share_goes_first_after_equal_use():
+    shares = {"minor": 1, "major": 50}
+    accounts = {name: {"Fairshare": share, "users": ["admin"]} for name, share in shares.items()}
+    play("--limit=head", slurm_accounts=WISHES["slurm_accounts"] | accounts)
+    for name in shares:
+        lab.run(f"timeout 90 srun --account={name} --mem=100 sleep 3")
+    # Else Slurm weighs the use only every 5 minutes.
+    lab["head"].check_output("systemctl restart slurmctld")
+    wait_until(lambda: first_in_line("--account=minor", "--account=major") == "--account=major", 30)
+
+
+def test_mariadb_listens_on_loopback_where_its_package_does_not_say_so():
+    head = lab["head"]
+    head.check_output("sed -i /^bind-address/d /etc/mysql/mariadb.conf.d/50-server.cnf")  # as on EL
+    head.check_output("systemctl restart mariadb")
+    assert [row.split()[3] for row in head.check_output("ss -Hltn sport = 3306").splitlines()] == [
+        "127.0.0.1:3306"
+    ]
+
+
 def test_a_changed_limit_is_applied_and_a_mistyped_one_named():
     play(
         "--limit=head", slurm_qos={"small": {"MaxTRESPerJob": "gres/gpu=4", "MaxWall": None, "GrpTRES": None}}
