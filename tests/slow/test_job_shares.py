@@ -32,7 +32,7 @@ def fleet():
     return [
         *(machine(name, 2, 48, 2, 8 * H100_MIB, ["h100"] * 8, partition="train") for name in ("h1", "h2")),
         machine("l4", 1, 4, 2, L4_MIB, ["l4"]),
-        machine("tiny", 1, 1, 2, 8000, ["v100"] * 8, partition="tiny"),
+        machine("tiny", 1, 4, 1, 8000, ["v100"] * 8, partition="tiny"),
         cut,
         machine("cpu", 1, 8, 2, 32000),
         machine("login", 1, 2, 2, 8000, computes=False),
@@ -142,7 +142,10 @@ def slurm(running):
         ("--gres=gpu:1", [(8, L4_MIB)]),
         ("--gres=gpu:l4:1", [(8, L4_MIB)]),
         ("--gres=gpu:3g.40gb:1 --partition=every", [(8, MIG_MIB)]),
-        ("--gres=gpu:8 --partition=tiny", [(2, 8000)]),
+        ("--gres=gpu:8 --partition=tiny", [(4, 8000)]),
+        ("--gpus=4 --partition=tiny -N1", [(2, 4000)]),
+        ("--gres=gpu:1 --partition=tiny", [(1, 2000)]),
+        ("--gres=gpu:8 --partition=tiny --mem-per-cpu=4000", [(1, 4000)]),
         # The job's own wishes win.
         ("--gres=gpu:8 -c4", [(4, 8 * H100_MIB)]),
         ("--gres=gpu:2 --cpus-per-gpu=2", [(4, 2 * H100_MIB)]),

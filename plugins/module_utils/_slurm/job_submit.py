@@ -83,14 +83,16 @@ local function least_share(job, chosen, kind, on_node, in_all)
     end
   end
   local threads = math.min(given(job.threads_per_core) or math.huge, given(job.ntasks_per_core) or math.huge)
-  local cpus, memory = math.huge, math.huge
+  local cpus, memory, node_cpus = math.huge, math.huge, math.huge
   for _, shape in ipairs(possible) do
     if totals[shape.type] >= in_all or not is_enough then
-      cpus = math.min(cpus, shape.cores * math.min(threads, shape.threads))
+      local per_core = math.min(threads, shape.threads)
+      cpus = math.min(cpus, math.floor(shape.cores) * per_core)
+      node_cpus = math.min(node_cpus, math.floor(shape.cores * on_node + 1e-9) * per_core)
       memory = math.min(memory, shape.memory)
     end
   end
-  return #possible > 0 and cpus, memory
+  return #possible > 0 and cpus, memory, node_cpus
 end
 
 local function give_share(job, part_list)
@@ -112,7 +114,7 @@ local function give_share(job, part_list)
     sets_cpus, sets_memory = sets_cpus and partition.shares_cpus, sets_memory and partition.shares_memory
     memory_per_cpu = math.max(memory_per_cpu, partition.memory_per_cpu)
   end
-  local cpus, memory = least_share(job, chosen, kind, on_node, in_all)
+  local cpus, memory, node_cpus = least_share(job, chosen, kind, on_node, in_all)
   if not cpus then return end
 
   -- More CPUs must not bring more memory than the share.
@@ -121,6 +123,9 @@ local function give_share(job, part_list)
   -- cons_tres takes the GPUs' own cores first. With enforce-binding, 22.05 refuses jobs that fit.
   if sets_cpus and cpus >= asked_cpus then
     job.cpus_per_tres = string.format("%s:%d", GPU, cpus)
+  elseif sets_cpus and cpus == 0 and node_cpus > asked_cpus * on_node
+      and node_cpus * memory_per_cpu <= (memory + 1) * on_node then
+    job.pn_min_cpus = node_cpus  -- The node has fewer cores than GPUs.
   end
   asked_cpus = select(2, gpus_in(job.cpus_per_tres)) or asked_cpus
   if sets_memory and memory >= asked_cpus * memory_per_cpu then

@@ -18,13 +18,14 @@ class Share:
 
     type: str
     gpus: int  # of that type, in the node
-    cores: int
+    cores: float
     threads_per_core: int
     memory_mib: int
 
     @property
     def cpus(self) -> int:
-        return self.cores * self.threads_per_core
+        """Slurm allocates whole cores."""
+        return int(self.cores) * self.threads_per_core
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,13 @@ def cpus(node: Node) -> int:
 
 
 def shares(node: Node) -> list[Share]:
-    """Each GPU has an equal part, which its MIG devices divide. Slurm allocates whole cores."""
+    """Each GPU has an equal part, which its MIG devices divide."""
     hardware, gpus = node["hardware"], node["gpus"]
     devices = Counter(gpu["minor"] for gpu in gpus)
     found = []
     for kind, count in sorted(Counter(gpu["type"] for gpu in gpus).items()):
         parts = len(devices) * max(devices[gpu["minor"]] for gpu in gpus if gpu["type"] == kind)
-        cores = hardware["sockets"] * hardware["cores_per_socket"] // parts
+        cores = hardware["sockets"] * hardware["cores_per_socket"] / parts
         memory = hardware["memory_mib"] // parts
         found.append(Share(kind, count, cores, hardware["threads_per_core"], memory))
     return found

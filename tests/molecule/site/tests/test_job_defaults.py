@@ -25,6 +25,12 @@ def test_a_job_with_every_gpu_gets_the_nodes_memory_however_few_its_cpus():
     assert allocation("--gres=gpu:8 --cpus-per-task=1")[1] == memory
 
 
+def test_a_job_with_every_gpu_gets_the_cpus_that_divide_among_them():
+    cores, threads = map(int, lab.run(f"sinfo -h --nodes={NODE} --format='%c %Z'", LOGIN).split())
+    cores //= threads
+    assert allocation("--gres=gpu:8")[0] == (cores // 8 * 8 or cores) * threads
+
+
 @pytest.mark.parametrize("options", ["", "--gres=gpu:1"])
 def test_a_small_job_gets_no_more_memory_than_goes_with_its_cpus(options):
     all_cpus, all_memory = map(int, lab.run(f"sinfo -h --nodes={NODE} --format='%c %m'", LOGIN).split())
