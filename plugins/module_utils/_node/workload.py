@@ -11,6 +11,8 @@ from .files import read
 _CARETAKERS = {
     *("nvidia-persiste", "nv-fabricmanage", "nv-hostengine", "dcgm-exporter", "nvidia-imex", "nvlsm"),
     *("nvidia-device-p", "gpu-feature-dis"),  # NVIDIA's DaemonSets, which a drain leaves
+    "slurmd",  # From 24.11 on it keeps NVML loaded, where that finds the GPUs for it.
+    "nvidia-smi",  # of a health check, or one that hangs
 }
 _SCHEDULERS = {
     **dict.fromkeys(("slurmd", "slurmstepd"), "slurm"),
