@@ -18,6 +18,8 @@ RUNNING = HOME / "running"  # all that `down` removes
 _PACKAGES_BY_FILE = {
     "/usr/share/keyrings/debian-archive-keyring.gpg": "debian-archive-keyring",
     "/usr/bin/apt-ftparchive": "apt-utils",
+    "/usr/bin/gcc": "gcc",
+    "/usr/include/stdio.h": "libc6-dev",
     "/usr/bin/gpg": "gpg",
     "/usr/bin/gpg-agent": "gpg-agent",
     "/usr/bin/mmdebstrap": "mmdebstrap",

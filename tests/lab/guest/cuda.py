@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from . import kernel, mig, services, smi
+from . import kernel, nvml, services
 from .hardware import this_machine
 
 MISCOMPUTES = kernel.STATE / "miscomputes"  # A test writes a GPU's minor number into it.
@@ -63,29 +63,22 @@ def attach(major: str) -> list[int]:
         _fail(100)
     if kernel.loaded_version() != library:
         _fail(803)
-    kernel.create_device_files()
-    machine = this_machine()
-    if not (minors := _visible([minor for minor in range(machine.gpus) if kernel.may_open(minor)])):
+    if not (minors := _visible(nvml.gpus())):
         _fail(100)
-    is_down = machine.fabric_run_by == "node" and not services.FABRIC_IS_UP.exists()
-    if is_down or services.fabric_state()[0] == "In Progress":
+    is_down = {"node": not services.FABRIC_IS_UP.exists(), "others": services.FABRIC_IS_BROKEN.exists()}
+    if is_down.get(this_machine().fabric_run_by):
         _fail(802)
     return minors
 
 
-def _visible(minors: list[int]) -> list[int]:
+def _visible(gpus: list[nvml.Gpu]) -> list[int]:
     """Where there is a MIG device, a process gets only one device."""
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
-    whole = [minor for minor in minors if not mig.gpu(minor).mode]
-    parts = {
-        f"MIG-{smi._uuid((minor, each.id, each.profile.name.partition('+')[0]))}": minor
-        for minor in minors
-        for each in mig.gpu(minor).devices
-    }
+    whole = {gpu.uuid: gpu.minor for gpu in gpus if not gpu.has_mig_on}
+    parts = {each.uuid: gpu.minor for gpu in gpus for each in gpu.devices}
     if chosen is None:
-        return list(parts.values())[:1] or whole
-    names = {str(index): minor for index, minor in enumerate(minors)} | parts
-    names |= {f"GPU-{smi._uuid(minor)}": minor for minor in whole}
+        return list(parts.values())[:1] or list(whole.values())
+    names = {str(index): gpu.minor for index, gpu in enumerate(gpus)} | parts | whole
     return [names[name] for name in chosen.split(",") if name in names][: 1 if parts else None]
 
 

@@ -7,6 +7,16 @@ PROFILE_FILE = Path("/etc/lab-hardware")
 NVSWITCH_ID = "22a3"
 CONNECTX_7_ID = "1021"
 
+# By device id: NVML's number for the architecture, and the range of the power limit in watts.
+_CHIPS = {
+    "1db1": (5, 150, 300),
+    "20b2": (7, 100, 400),
+    "27b8": (8, 40, 72),
+    "2330": (9, 200, 700),
+    "2901": (10, 200, 1000),
+    "2941": (10, 200, 1200),
+}
+
 
 class Profile(NamedTuple):
     gpus: int = 0
@@ -22,9 +32,14 @@ class Profile(NamedTuple):
     last_branch: int = 999
     loads_nouveau: bool = False  # Cloud kernels often lack it.
     nvlinks: int = 0  # that are up on each GPU
+    loose_nvlinks: int = 0  # that lead nowhere, as in a guest with one GPU of a board
     nvlink_speed: float = 26.562
     pcie_lanes: int = 16
     rdma: str = "connectx"  # its adapter for the cluster's network: that, "efa" or none
+
+    @property
+    def has_mig(self) -> bool:
+        return self.device_id in ("20b2", "2330")
 
     @property
     def gpu_addresses(self) -> list[str]:
@@ -37,6 +52,20 @@ class Profile(NamedTuple):
     @property
     def switch_port_addresses(self) -> list[str]:
         return [f"0000:05:00.{index}" for index in range(self.switch_ports)]
+
+    def publish(self, folder: Path) -> None:
+        """A file for each field, which the fake NVML reads."""
+        chip = _CHIPS.get(self.device_id, (0, 0, 0))
+        fields = {
+            **self._asdict(),
+            **dict(zip(("architecture", "least_watts", "most_watts"), chip, strict=True)),
+            **{f"address.{minor}": address for minor, address in enumerate(self.gpu_addresses)},
+            "has_mig": self.has_mig,
+            "nvlink_mbps": round(self.nvlink_speed * 1000),
+        }
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, value in fields.items():
+            (folder / name).write_text(f"{int(value) if isinstance(value, bool) else value}\n")
 
 
 PROFILES = {
@@ -86,7 +115,9 @@ PROFILES = {
     "l4": Profile(1, "NVIDIA L4", "27b8", 23034, pcie_lanes=8),
     "l4-efa": Profile(1, "NVIDIA L4", "27b8", 23034, pcie_lanes=8, rdma="efa"),
     "l4-no-rdma": Profile(1, "NVIDIA L4", "27b8", 23034, pcie_lanes=8, rdma=""),
-    "v100": Profile(1, "Tesla V100-SXM2-16GB", "1db1", 16384, has_gsp=False, last_branch=580),
+    "v100": Profile(
+        1, "Tesla V100-SXM2-16GB", "1db1", 16384, has_gsp=False, last_branch=580, loose_nvlinks=6
+    ),
     "cpu": Profile(),
 }
 

@@ -35,7 +35,7 @@ def boot() -> None:
     _mount("-o", "remount,bind,ro", "/sys")
     for folder in (_LOADED, "/sys/bus"):
         _mount("-t", "tmpfs", "-o", "mode=755", "tmpfs", str(folder))
-    STATE.mkdir()
+    machine.publish(STATE / "hardware")
 
     _add_device("0000:00:05.0", "1d0f", "ec20", "020000")  # a network card
     _add_device("0000:00:03.0", "1d0f", "1111", "030000")  # a display that is not NVIDIA's
@@ -57,9 +57,13 @@ def boot() -> None:
     elif _why_not_loadable(machine) is None:
         insmod()
 
-    from . import infiniband  # It needs this module.
+    from . import infiniband, mig  # They need this module.
 
     infiniband.boot()
+    if machine.has_mig:
+        _mount("-t", "tmpfs", "-o", "mode=755", "tmpfs", "/proc/driver")
+        mig.MINORS.parent.mkdir()
+        mig.MINORS.write_text(mig.minors_table())
 
 
 def show_faults() -> None:
@@ -107,17 +111,6 @@ def create_device_files(*, uvm: bool = False) -> None:
         if os.geteuid() == 0 and not path.exists():
             os.mknod(path, stat.S_IFCHR, os.makedev(_MAJOR, minor))
             path.chmod(0o666)
-
-
-def may_open(minor: int) -> bool:
-    """The real kernel answers: EPERM where the cgroup forbids the device, else ENXIO, as it has no driver."""
-    try:
-        os.close(os.open(f"/dev/nvidia{minor}", os.O_RDWR))
-    except (PermissionError, FileNotFoundError):
-        return False
-    except OSError:
-        pass
-    return not faults.has("lost", minor)
 
 
 def _why_not_loadable(machine: Profile) -> str | None:

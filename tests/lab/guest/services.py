@@ -14,6 +14,7 @@ from pathlib import Path
 from . import infiniband, kernel, mig
 from .hardware import this_machine
 
+# The fake NVML reads the first three.
 PERSISTENCE_IS_ON = kernel.STATE / "persistence"
 FABRIC_IS_UP = kernel.STATE / "fabric"  # As on an H100, it stays when the daemon stops.
 FABRIC_IS_BROKEN = kernel.STATE / "fabric-broken"  # A test makes it, where others run the fabric.
@@ -21,15 +22,6 @@ IMEX_PEERS = kernel.STATE / "imex-peers"  # the list that the daemon read at its
 
 _NVLSM = Path("/opt/nvidia/nvlsm/sbin/nvlsm")
 _SUBNET_IS_UP = kernel.STATE / "subnet"
-
-
-def fabric_state() -> tuple[str, str]:
-    """The state and status that every GPU reports."""
-    machine = this_machine()
-    if not machine.fabric_run_by or not machine.reports_fabric:
-        return "N/A", "N/A"
-    is_up = FABRIC_IS_UP.exists() if machine.fabric_run_by == "node" else not FABRIC_IS_BROKEN.exists()
-    return ("Completed", "Success") if is_up else ("In Progress", "N/A")
 
 
 def persistenced(version: str) -> None:

@@ -1,13 +1,17 @@
 """Real Debian packages, and flat apt repositories of them."""
 
+import shutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..host import run, write
+from ..nvml import Binary
 
 GUEST_FOLDER = Path("/usr/lib/gpufleet-lab")
+
+Files = Mapping[str, str | Binary]  # by path, maintainer scripts under DEBIAN/
 
 
 @dataclass(frozen=True)
@@ -15,13 +19,13 @@ class Package:
     name: str
     version: str
     depends: tuple[str, ...] = ()
-    files: Mapping[str, str] = field(default_factory=dict)  # text by path, maintainer scripts under DEBIAN/
+    files: Files = field(default_factory=dict)
     replaces: str = ""  # a name that only one installed package may stand for
     source: str = ""
 
 
 def launcher(function: str, *arguments: str) -> str:
-    """A program that calls a function of `guest`, as in `smi.main`."""
+    """A program that calls a function of `guest`, as in `dkms.main`."""
     return (
         f"#!/usr/bin/python3 -IS\nimport sys\nsys.path.append({str(GUEST_FOLDER)!r})\n"
         f"from guest import {function.partition('.')[0]}\n{function}(*{arguments!r})\n"
@@ -35,6 +39,15 @@ def service(command: str) -> str:
 def unit(command: str) -> str:
     """No package enables its unit."""
     return service(command) + "[Install]\nWantedBy=multi-user.target\n"
+
+
+def lay_out(files: Files, tree: Path) -> None:
+    for path, content in files.items():
+        if isinstance(content, Binary):
+            (tree / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(content.path(), tree / path)
+        else:
+            write(tree / path, content, 0o755 if content.startswith("#!") else 0o644)
 
 
 def build_repository(packages: Iterable[Package], folder: Path, **release_fields: str) -> None:
@@ -59,7 +72,6 @@ def _build(package: Package, folder: Path) -> None:
     control_text = "".join(f"{name}: {value}\n" for name, value in control.items() if value)
     with TemporaryDirectory() as scratch:
         tree = Path(scratch, "tree")
-        for path, text in {"DEBIAN/control": control_text, **package.files}.items():
-            write(tree / path, text, 0o755 if text.startswith("#!") else 0o644)
+        lay_out({"DEBIAN/control": control_text, **package.files}, tree)
         file = folder / f"{package.name}_{package.version.rpartition(':')[2]}_amd64.deb"
         run("dpkg-deb", "--nocheck", "-Znone", "--build", tree, file)

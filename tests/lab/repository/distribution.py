@@ -51,7 +51,7 @@ def _ubuntus_driver() -> Iterator[Package]:
         replace(each, version=version) for each in driver.modules(release, f"nvidia-dkms{suffix}{{open}}")
     )
     yield Package(compute, version, files=driver.nvml(release), replaces="libcuda")
-    yield Package(f"nvidia-utils{suffix}", version, (compute,), driver.smi(release), "nvidia-smi")
+    yield Package(f"nvidia-utils{suffix}", version, (compute,), driver.SMI, "nvidia-smi")
     yield Package(f"nvidia-compute-utils{suffix}", version, (compute,), helpers, "nvidia-persistenced")
     interface = fabric.fabric_manager_interface(UBUNTUS_DRIVER)
     yield Package(

@@ -6,10 +6,19 @@ As in NVIDIA's repository, several dependencies say `>=`: without a pin they bri
 from collections.abc import Iterator
 
 from ..images import Image
-from .debs import Package, launcher, service, unit
+from ..nvml import LIBRARY, NVIDIA_SMI
+from .debs import Files, Package, launcher, service, unit
 from .releases import CUDA_OF, Release, releases_for
 
 DKMS = Package("dkms", "1:3.2.1-1", files={"usr/sbin/dkms": launcher("dkms.main")})
+SMI: Files = {
+    "usr/bin/nvidia-smi": """#!/bin/sh
+case " $* " in *" -r "* | *" --gpu-reset "*) exec /usr/lib/nvidia/gpu-reset "$@" ;; esac
+exec /usr/lib/nvidia/nvidia-smi "$@"
+""",
+    "usr/lib/nvidia/nvidia-smi": NVIDIA_SMI,
+    "usr/lib/nvidia/gpu-reset": launcher("reset.main"),
+}
 _SOURCES = "src:nvidia-graphics-drivers src:nvidia-modprobe src:nvidia-persistenced src:nvidia-fabricmanager"
 
 
@@ -33,7 +42,7 @@ def _debian_driver(release: Release) -> Iterator[Package]:
     yield release.package("libcuda1")
     yield release.package("libnvidia-ml1", files=nvml(release))
     yield release.package(
-        "nvidia-driver-cuda", "libcuda1 =", "libnvidia-ml1 =", "nvidia-persistenced >=", files=smi(release)
+        "nvidia-driver-cuda", "libcuda1 =", "libnvidia-ml1 =", "nvidia-persistenced >=", files=SMI
     )
     yield release.package("nvidia-driver")  # the desktop's libraries
     yield release.package(
@@ -46,11 +55,9 @@ def _ubuntu_driver(release: Release) -> Iterator[Package]:
     compute, firmware = f"libnvidia-compute{suffix}", f"nvidia-firmware{suffix}"
     yield release.package(firmware)
     yield from modules(release, f"nvidia-dkms{suffix}{{open}}", f"{firmware} =", "nvidia-modprobe >=")
-    yield release.package(compute, files=nvml(release) | ({} if suffix else smi(release)), replaces="libcuda")
+    yield release.package(compute, files={**nvml(release), **({} if suffix else SMI)}, replaces="libcuda")
     if suffix:
-        yield release.package(
-            f"nvidia-utils{suffix}", f"{compute} =", files=smi(release), replaces="nvidia-smi"
-        )
+        yield release.package(f"nvidia-utils{suffix}", f"{compute} =", files=SMI, replaces="nvidia-smi")
     yield release.package(f"libnvidia-gl{suffix}")
     yield release.package(
         f"nvidia-open{suffix}", f"nvidia-dkms{suffix}-open >=", f"{compute} >=", f"libnvidia-gl{suffix} >="
@@ -75,12 +82,12 @@ def modules(release: Release, name: str, *depends: str) -> Iterator[Package]:
         )
 
 
-def nvml(release: Release) -> dict[str, str]:
-    return {"usr/share/nvidia/nvml-version": release.number}
-
-
-def smi(release: Release) -> dict[str, str]:
-    return {"usr/bin/nvidia-smi": launcher("smi.main", release.number, CUDA_OF[release.number])}
+def nvml(release: Release) -> Files:
+    return {
+        f"usr/lib/x86_64-linux-gnu/{LIBRARY.name}": LIBRARY,
+        "usr/share/nvidia/nvml-version": release.number,
+        "usr/share/nvidia/cuda-version": CUDA_OF[release.number],
+    }
 
 
 def helpers(release: Release) -> Iterator[Package]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..images import Image
-from .debs import Package
+from .debs import Files, Package
 
 # Each release, and the CUDA that it came with.
 CUDA_OF = {
@@ -34,9 +34,7 @@ class Release:
             return f"{self.number}-1ubuntu1"
         return f"{self.number}-1" if of_fabric else f"{self.number}-0ubuntu1"
 
-    def package(
-        self, name: str, *depends: str, files: dict[str, str] | None = None, replaces: str = ""
-    ) -> Package:
+    def package(self, name: str, *depends: str, files: Files | None = None, replaces: str = "") -> Package:
         """In `depends`, a trailing `=` or `>=` ties a name to this release."""
         tied = (
             f"{each.rstrip('>= ')} ({each.rpartition(' ')[2]} {self.version()})"

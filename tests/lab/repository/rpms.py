@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..host import run, write
-from .debs import Package
+from .debs import Package, lay_out
 from .signing import Key
 
 MODULE = "nvidia-driver"
@@ -88,8 +88,7 @@ def _write_spec(package: Package, tree: Path) -> Path:
         "%description",
     ]
     files = {path: text for path, text in package.files.items() if not path.startswith("DEBIAN/")}
-    for path, text in files.items():
-        write(tree / path, text, 0o755 if text.startswith("#!") else 0o644)
+    lay_out(files, tree)
     if files:
         lines += ["%install", f"cp -a {tree}/. %{{buildroot}}"]
     lines += [
@@ -99,7 +98,7 @@ def _write_spec(package: Package, tree: Path) -> Path:
     for path, section in _SCRIPTS.items():
         if path in package.files:
             # NVIDIA's scripts never fail a transaction.
-            lines += [section, "(", package.files[path].replace("%", "%%"), ") || :"]
+            lines += [section, "(", str(package.files[path]).replace("%", "%%"), ") || :"]
     spec = tree.with_suffix(".spec")
     write(spec, "\n".join(lines) + "\n")
     return spec

@@ -72,7 +72,9 @@ def _container_toolkit(release: str) -> Iterator[Package]:
     yield Package("libnvidia-container1", version)
     yield Package("libnvidia-container-tools", version, (f"libnvidia-container1 (>= {version})",))
     yield Package(
-        "nvidia-container-toolkit-base", version, files=programs | (_CDI_UNITS if release >= "1.18" else {})
+        "nvidia-container-toolkit-base",
+        version,
+        files={**programs, **(_CDI_UNITS if release >= "1.18" else {})},
     )
     parts = (f"nvidia-container-toolkit-base (= {version})", f"libnvidia-container-tools (= {version})")
     yield Package("nvidia-container-toolkit", version, parts)

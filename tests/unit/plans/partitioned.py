@@ -2,13 +2,19 @@
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._gpu import mig
 
-from tests.lab.guest.mig import PROFILES as _LAB_PROFILES
-
 HALVES = ["3g.40gb", "3g.40gb"]
 
 _PROFILES = {
-    each.name: {"id": number, "most": each.most, "size": each.size, "starts": list(each.starts)}
-    for number, each in _LAB_PROFILES.items()
+    name: {"id": number, "most": most, "size": size, "starts": starts}
+    for name, number, most, size, starts in (
+        ("1g.10gb", 19, 7, 1, [*range(7)]),
+        ("1g.10gb+me", 20, 1, 1, [*range(7)]),
+        ("1g.20gb", 15, 4, 2, [0, 2, 4, 6]),
+        ("2g.20gb", 14, 3, 2, [0, 2, 4]),
+        ("3g.40gb", 9, 2, 4, [0, 4]),
+        ("4g.40gb", 5, 1, 4, [0]),
+        ("7g.80gb", 0, 1, 8, [0]),
+    )
 }
 
 
