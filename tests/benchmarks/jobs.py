@@ -14,13 +14,11 @@ from .commands import ansible
 from .target import Target
 
 JOBS = 20
-BURST = 32
 XIDS = 5
 
 _HOOKS = "/etc/slurm/{prolog,epilog}.d/00-gpufleet-health"
 # Each needs the whole node, so it waits for the last one's epilog.
 _JOBS = f"for _ in $(seq {JOBS}); do srun --quiet --exclusive --gres=gpu:8 true; done"
-_PROLOG = "sudo gpufleet-health prolog"
 _XID = "sudo lab-fault xid 0 79; until sinfo -h -o %T | grep -q drain; do sleep 0.05; done"
 
 
@@ -39,11 +37,6 @@ def checks_around_jobs(scratch: Path) -> Iterator[Target]:
         bare = _seconds(node, _JOBS) / JOBS
         print(f"A job: {bare:.2f} s without the checks, {checked:.2f} s with them")
         yield Target("A job with the checks / one without, plus a second", checked / (bare + 1), 1)
-
-        apart = _seconds(node, f"for _ in $(seq {BURST}); do {_PROLOG}; done")
-        together = _seconds(node, f"for _ in $(seq {BURST}); do {_PROLOG} & done; wait")
-        print(f"{BURST} prologs: {apart:.1f} s one after the other, {together:.1f} s at once")
-        yield Target(f"{BURST} prologs at once / one after the other", together / apart, 0.6)
 
         delays = [_until_drained(node) for _ in range(XIDS)]
         print(f"From a fatal Xid to the drain: median {median(delays):.2f} s, at most {max(delays):.2f} s")

@@ -55,14 +55,15 @@ def after_fault(environment: Mapping[str, str], node: str, cause: Finding, limit
         return
     earlier = _OWN_COMMENT.search(job.comment)
     count = int(earlier[1]) if earlier else 0
+    why = f"{node} broke under it: {cause['message']}"
+    print(f"Job {job.name} failed, and {why}")
     if job.may_requeue and count < limit:
-        # Refused where another of the job's nodes was quicker, whose comment then stands.
+        # Refused where another of the job's nodes was quicker. Slurm takes no comment on a finished job.
         _scontrol("requeue", job.name)
-        count += 1
-    text = f"gpufleet: requeued {count} of at most {limit} times. {node} broke under it: {cause['message']}"
-    print(f"Job {job.name}: {text}")
-    comment = f"{_OWN_COMMENT.sub('', job.comment)} {text}".strip()
-    _scontrol("update", f"JobId={job.name}", f"AdminComment={comment}")
+        comment = (
+            f"{_OWN_COMMENT.sub('', job.comment)} gpufleet: requeued {count + 1} of at most {limit} times."
+        )
+        _scontrol("update", f"JobId={job.name}", f"AdminComment={comment.strip()} {why}")
 
 
 def _look_up(number: str) -> Job | None:

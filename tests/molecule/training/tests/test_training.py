@@ -37,7 +37,7 @@ def reason(node):
     return why if state.startswith("drain") else None
 
 
-def start(options="--gres=gpu:1", script="srun sleep 600", steps=1, on=NODE):
+def start(options="--gres=gpu:1", script="srun --kill-on-bad-exit sleep 600", steps=1, on=NODE):
     job = submit(script, options, on)
     wait_until(
         lambda: lab[on.partition(",")[0]].run("pgrep -cfx '[^ ]*sleep 600'").stdout.strip() == str(steps)
@@ -117,12 +117,12 @@ def test_a_gpu_that_leaves_in_silence_is_found_after_the_job_and_only_its_task_i
     wait_until(lambda: shown(f"{array}_1") == "FAILED")
 
 
-def test_no_requeue_is_honoured_and_its_owner_can_read_why_it_failed():
+def test_no_requeue_is_honoured_and_the_nodes_journal_says_why_it_failed():
     job = start("--gres=gpu:1 --no-requeue")
     lab[NODE].check_output("lab-fault lost 0")
 
     wait_until(lambda: shown(job) == "FAILED")
-    assert f"requeued 0 of at most 5 times. {NODE} broke under it" in shown(job, "admin_comment")
+    assert f"{NODE} broke under it" in lab[NODE].check_output(f"journalctl -t gpufleet-health -g 'Job {job}'")
 
 
 def test_a_job_that_is_cancelled_on_a_broken_gpu_stays_cancelled():
