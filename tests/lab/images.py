@@ -64,7 +64,7 @@ def build(suite: str) -> Path:
     is_unreleased = suite == _UNRELEASED
     mirrored = f"{_SLURM} libpmix2t64" if is_unreleased else f"{_MIRRORED} {_MIRRORED_TOO.get(suite, '')}"
     options = bootstrap.options_for(
-        _INSTALLED,
+        _INSTALLED + (",passwd,login,mount" if is_unreleased else ""),  # no longer essential
         *bootstrap.HOOKS,
         f"{bootstrap.DOWNLOAD} {mirrored}",
         *(
@@ -74,6 +74,10 @@ def build(suite: str) -> Path:
         ),
         'mkdir "$1/../mirror" && mv "$1"/var/cache/apt/archives/*.deb "$1/../mirror"',
     )
+    if is_unreleased:
+        # Its index expires within days. A host whose mirror is a snapshot says so in its own apt settings.
+        settings = run("apt-config", "dump", "Acquire::Check-Valid-Until").splitlines()
+        options += tuple(f"--aptopt={setting}" for setting in settings)
     return cached(suite, options, partial(_bootstrap, suite, options))
 
 
