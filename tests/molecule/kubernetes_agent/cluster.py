@@ -46,7 +46,6 @@ def stage():
         host.run("dpkg-deb", "--extract", package, FOLDER / "unpacked")
     stand_ins = host.REPOSITORY / "tests/molecule/verify/stand_ins"
     shutil.copy(stand_ins / "nvidia-container-runtime", FOLDER)
-    host.run("cc", "-o", FOLDER / "nvidia-smi", stand_ins / "nvidia-smi.c")
     _certificates()
     _image()
     _repositories()

@@ -54,20 +54,8 @@ password = "secret-of-the-registry"
 END
     # Else a reboot waits 90 seconds for the pods' shims.
     printf '[Service]\nKillMode=mixed\n' > /etc/systemd/system/containerd.service.d/lab.conf
-    # For the container with which upgrade tries the node: the real specification brings nvidia-smi in.
+    # For the container with which upgrade tries the node.
     install $K/nvidia-container-runtime /usr/local/bin/
-    cat > /usr/local/sbin/lab-cdi <<'END'
-#!/usr/bin/python3
-import json, pathlib
-file = pathlib.Path("/run/cdi/nvidia.yaml")
-cdi = json.loads(file.read_text())
-mount = {"hostPath": "/srv/shared/kubernetes/nvidia-smi", "containerPath": "/usr/bin/nvidia-smi"}
-cdi["containerEdits"]["mounts"] = [mount | {"options": ["ro", "bind"]}]
-file.write_text(json.dumps(cdi))
-END
-    chmod +x /usr/local/sbin/lab-cdi
-    mkdir -p /etc/systemd/system/nvidia-cdi-refresh.service.d
-    printf '[Service]\nExecStartPost=/usr/local/sbin/lab-cdi\n' > /etc/systemd/system/nvidia-cdi-refresh.service.d/lab.conf
     ;;
 cpu-0)
     cp $K/unpacked/usr/bin/containerd /usr/bin/

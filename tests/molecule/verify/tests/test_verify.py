@@ -1,6 +1,5 @@
 """The playbook `verify`, on real Slurm and real container runtimes."""
 
-import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,6 @@ import pytest
 import yaml
 
 from tests.lab.daemons import SERVED
-from tests.lab.host import run
 from tests.molecule.scenario import wait_until
 from tests.molecule.slurm_cluster import Cluster
 
@@ -28,15 +26,12 @@ MAIN = "--limit=gpu?"
 @pytest.fixture(scope="module", autouse=True)
 def stand_ins():
     shutil.copytree(STAND_INS, SHARED / "bin", dirs_exist_ok=True)
-    run("cc", "-o", SHARED / "bin/nvidia-smi", STAND_INS / "nvidia-smi.c")
     for name, variables in lab.hosts.items():
         if "lab_hardware" in variables:
             lab[name].check_output(
                 f"sh -c 'echo {name} > /etc/lab-name; cd /srv/shared/bin; "
                 "install dcgmi all_reduce_perf nvidia-container-runtime /usr/bin'"
             )
-        if "lab_runtimes" in variables:
-            mount_nvidia_smi(name)
 
 
 @pytest.fixture(autouse=True)
@@ -46,14 +41,6 @@ def no_faults_before_and_no_job_after():
     (SHARED / "loads").write_text("")
     yield
     assert [lab.run("squeue --noheader", on=controller) for controller in ("head", "edge0")] == ["", ""]
-
-
-def mount_nvidia_smi(name):
-    """As the real specification does."""
-    specification = json.loads(lab[name].file(CDI).content_string)
-    mount = {"hostPath": "/srv/shared/bin/nvidia-smi", "containerPath": "/usr/bin/nvidia-smi"}
-    specification["containerEdits"]["mounts"] = [mount | {"options": ["ro", "bind"]}]
-    lab[name].check_output("sh -c %s - %s", f'printf %s "$1" > {CDI}', json.dumps(specification))
 
 
 def verify(*options, using=playbook, **variables):
