@@ -34,7 +34,8 @@ class Cluster(Scenario):
         return self[name].file("/etc/munge/munge.key").sha256sum
 
     def states(self):
-        """Each compute node's state and reason."""
+        """Each compute node's state and reason, once the epilogs have ended."""
+        wait_until(lambda: not self.run("squeue --noheader --states=COMPLETING"))
         rows = self.run("sinfo --noheader --Node --format='%N %T %E'").splitlines()
         return {name: rest.removesuffix(" none") for name, _, rest in (row.partition(" ") for row in rows)}
 

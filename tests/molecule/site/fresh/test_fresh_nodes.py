@@ -12,7 +12,7 @@ lab = Scenario(REPOSITORY / "terraform_state.yml", REPOSITORY / "site.yml")
 def nothing_changes():
     def files():
         listing = "find /etc /boot /var/lib/apt /var/lib/dpkg/status /var/lib/gpufleet -printf '%p %C@\\n'"
-        return {name: lab[name].run(listing).stdout for name in lab.hosts}
+        return {(name, line) for name in lab.hosts for line in lab[name].run(listing).stdout.splitlines()}
 
     before = files()
     yield

@@ -53,6 +53,7 @@ class TestCluster:
         assert srun("--gres=gpu:l4:1", "echo $SLURMD_NODENAME") == ["lab-l4-0"]
 
     def test_partitions_come_from_the_tags(self):
+        wait_until(lambda: not lab.as_user("lab-login", "squeue --noheader").stdout)  # the last job's epilog
         assert sorted(lab.as_user("lab-login", "sinfo -h -o '%R %N %G %t'").stdout.splitlines()) == [
             "all lab-h100-[0-1] gpu:h100:8 idle",
             "all lab-l4-0 gpu:l4:1 idle",
