@@ -25,7 +25,7 @@ def current_status(settings: Settings) -> Status:
             return status
         began_at, now = time.monotonic(), vitals.take(settings["ignore"])
         # A fault is looked at again, since it can end without a sign in the vitals.
-        if not (status and now == status["vitals"] and now["gpus"] and not blocking(status, settings)):
+        if not status or now != status["vitals"] or now["gpus"] is None or blocking(status, settings):
             status = watch.check(settings, now)
         with suppress(OSError):
             documents.save(_LAST, {"began_at": began_at})

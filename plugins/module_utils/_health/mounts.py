@@ -54,14 +54,17 @@ class _Question:
     """statfs, which no client answers from its cache and which needs no right to the files."""
 
     def __init__(self, path: str, device: str, stack: ExitStack) -> None:
-        self._path = path
+        self._path, self._stack = path, stack
         self._lock = _open_lock(device)
         stack.callback(os.close, self._lock)
-        self._child = None
+        self._child: subprocess.Popen[str] | None = None
+        self._ask()
+
+    def _ask(self) -> None:
         if _try_lock(self._lock, fcntl.LOCK_SH):
             fcntl.flock(self._lock, fcntl.LOCK_UN)
             self._child = subprocess.Popen(
-                ["stat", "--file-system", path],
+                ["stat", "--file-system", self._path],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -70,9 +73,13 @@ class _Question:
                 env={"PATH": os.defpath},  # The caller's may name a folder on the mount.
                 pass_fds=[self._lock],
             )
-            stack.callback(_end, self._child)
+            self._stack.callback(_end, self._child)
 
     def answer(self, deadline: float) -> State:
+        # An earlier check may have had less patience than this one.
+        while self._child is None and time.monotonic() < deadline:
+            time.sleep(_GRACE)
+            self._ask()
         if self._child is None:
             return State("silent", "an earlier check still waits for it")
         try:

@@ -11,8 +11,8 @@ from .findings import Finding
 from .watch import Minors
 
 # While the epilog runs, every job is COMPLETING, and only its reason tells how it ended. One that was
-# cancelled or that succeeded has none. A job that has lost a GPU may also hang until its time is up.
-_FAILED = ("NonZeroExitCode", "RaisedSignal", "JobLaunchFailure", "TimeLimit")
+# cancelled or that succeeded has none.
+_FAILED = ("NonZeroExitCode", "RaisedSignal", "JobLaunchFailure")
 _FIELDS = ("JobId", "JobArrayId", "BatchFlag", "Requeue", "Reason", "admin_comment")
 _OWN_COMMENT = re.compile(r" ?gpufleet: requeued (\d+) of .*")
 _NOT_OF_GPUS = ("mounts",)
@@ -21,7 +21,7 @@ _NOT_OF_GPUS = ("mounts",)
 class Job(NamedTuple):
     name: str  # For one task of an array, its plain number may stand for all of them.
     may_requeue: bool
-    has_failed: bool
+    reason: str
     comment: str
 
 
@@ -51,7 +51,9 @@ def _not_among(indices: set[int], minors: Minors) -> set[str]:
 def after_fault(environment: Mapping[str, str], node: str, cause: Finding, limit: int) -> None:
     """Requeue the job if it failed. Its AdminComment says why, and keeps the count."""
     job = _look_up(environment.get("SLURM_HET_JOB_ID") or environment["SLURM_JOB_ID"])
-    if not (job and job.has_failed):
+    # Only a GPU is known to make a job hang until its time is up.
+    endings = _FAILED if cause["check"] in _NOT_OF_GPUS else (*_FAILED, "TimeLimit")
+    if not (job and job.reason.startswith(endings)):
         return
     earlier = _OWN_COMMENT.search(job.comment)
     count = int(earlier[1]) if earlier else 0
@@ -80,7 +82,7 @@ def _look_up(number: str) -> Job | None:
             return Job(
                 name if "_" in name else number,
                 is_batch != "0" and may_requeue != "0",
-                reason.startswith(_FAILED),
+                reason,
                 "" if comment == "(null)" else comment,
             )
     return None

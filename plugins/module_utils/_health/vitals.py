@@ -16,6 +16,7 @@ _TIMEOUT = 3
 
 class Vitals(TypedDict):
     gpus: str | None  # nvidia-smi's answer. None: it gave none in time
+    smi_status: int | None
     fabric_manager: str
     last_error: str  # in the kernel's log
     mounts: dict[str, str]
@@ -25,7 +26,8 @@ def take(ignore: Collection[str]) -> Vitals:
     smi = run("nvidia-smi", *_QUERY, timeout=_SMI_TIMEOUT)
     errors = list(kernel_log.from_dmesg(run("dmesg", timeout=_TIMEOUT).stdout))
     return {
-        "gpus": None if smi.timed_out else f"{smi.status}\n{smi.stdout}",
+        "gpus": None if smi.timed_out else smi.stdout,
+        "smi_status": smi.status,
         "fabric_manager": run("systemctl", "is-active", FABRIC_MANAGER_UNIT, timeout=_TIMEOUT).stdout,
         "last_error": repr(errors[-1:]),
         "mounts": {} if "mounts" in ignore else mounts.observe(_TIMEOUT),

@@ -12,9 +12,10 @@ from typing import Optional, TypedDict, cast
 
 from .._node import documents, files
 from .._node.commands import NodeError, find
+from .._node.text import printable_line
 from . import checkup, drain, kernel_log, metrics
 from .findings import Finding, Health, finding
-from .observation import observe
+from .observation import Observation, observe
 from .vitals import Vitals
 
 SETTINGS = Path("/etc/gpufleet/health.json")
@@ -117,14 +118,26 @@ def _examine(settings: Settings, vitals: Vitals, minors: Minors) -> tuple[Health
         seen.log = kernel_log.observe(_LOG_TIMEOUT)
     health = checkup.judge(seen, settings["ignore"])
     faults = _vanished(health, minors)
-    # One late answer proves nothing. Two in a row do, of which one was to a small question.
-    if vitals["gpus"] is None and seen.smi and seen.smi.timed_out and "nvidia_smi" not in settings["ignore"]:
-        message = "nvidia-smi hangs: it gave no answer twice in a row"
-        faults.append(finding("nvidia_smi", "critical", message, "reboot", subject="hangs"))
+    if "nvidia_smi" not in settings["ignore"]:
+        faults += _twice_unanswered(health, seen, vitals)
     if faults:
         health = {**health, "verdict": "unhealthy", "findings": faults + health["findings"]}
     answers = ((each.address, each.gpu) for each in seen.gpus or () if each.gpu["minor"] is not None)
     return health, minors | {address: None if gpu["mig_mode"] else gpu["minor"] for address, gpu in answers}
+
+
+def _twice_unanswered(health: Health, seen: Observation, vitals: Vitals) -> list[Finding]:
+    """One bad answer of nvidia-smi proves nothing. Two in a row do, of which one was to a small question."""
+    if seen.smi is None or vitals["smi_status"] == 0:
+        return []
+    if seen.smi.timed_out and vitals["gpus"] is None:
+        message = "nvidia-smi hangs: it gave no answer twice in a row"
+        return [finding("nvidia_smi", "critical", message, "reboot", subject="hangs")]
+    has_no_cause = health["verdict"] != "unhealthy" and len(seen.on_bus) > len(seen.passed_through)
+    if seen.smi.status and vitals["smi_status"] and not seen.gpus and has_no_cause:
+        message = printable_line(f"nvidia-smi reaches no GPU, twice in a row: {seen.smi.complaint}", 200)
+        return [finding("nvidia_smi", "critical", message, "reboot", subject="fails")]
+    return []
 
 
 def _vanished(health: Health, minors: Minors) -> list[Finding]:

@@ -21,6 +21,7 @@ NVIDIA_SMI = """\
 echo "$1" >>calls
 [ -e once ] && /bin/rm once && exec /bin/sleep 20
 [ -e hang ] && exec /bin/sleep 20
+[ -e fail ] && echo Failed to initialize NVML: Unknown Error && exit 255
 [ -s counts ] || exit 6
 [ "$1" = -q ] && exec /bin/cat report
 exec /bin/cat counts
@@ -124,6 +125,12 @@ def test_one_late_answer_refuses_no_job_and_does_not_hide_a_hang_that_follows(no
     assert refusals() == []
     (node / "hang").touch()
     assert refusals() == ["nvidia_smi hangs"]
+
+
+def test_an_nvidia_smi_that_fails_at_once_refuses_jobs_unless_it_is_ignored(node):
+    (node / "fail").touch()
+    assert refusals() == ["nvidia_smi fails"]
+    assert refusals(ignore=["nvidia_smi"]) == []
 
 
 def test_a_damaged_status_or_metrics_that_cannot_be_written_hide_no_fault(node):

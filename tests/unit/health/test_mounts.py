@@ -3,6 +3,7 @@
 import fcntl
 import os
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -120,3 +121,10 @@ def test_a_damaged_list_is_no_pass_and_no_fault(machine):
     health = checkup.examine()
     assert (health["verdict"], health["checks"]["mounts"]) == ("healthy", "unknown")
     assert "is damaged" in health["findings"][0]["message"]
+
+
+def test_a_check_outwaits_the_child_of_a_less_patient_one(machine):
+    with (machine.folder / "gpufleet-mount-0:50.lock").open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        threading.Timer(0.2, fcntl.flock, (held, fcntl.LOCK_UN)).start()
+        assert mounts.observe(20) == {machine.path: "ok"}

@@ -57,7 +57,7 @@ def scontrol(monkeypatch):
     """Gives the calls of scontrol for what squeue prints."""
     calls = []
 
-    def after(queue, *, refuses=False, **environment):
+    def after(queue, *, refuses=False, check="xid", **environment):
         def run(program, *arguments, **_):
             if program == "squeue":
                 return Outcome(0, queue)
@@ -65,7 +65,7 @@ def scontrol(monkeypatch):
             return Outcome(int(refuses), stderr="Job is pending execution")
 
         monkeypatch.setattr(requeue, "run", run)
-        requeue.after_fault({"SLURM_JOB_ID": "7", **environment}, "n0", fault("xid", "a"), 2)
+        requeue.after_fault({"SLURM_JOB_ID": "7", **environment}, "n0", fault(check, "a"), 2)
         return calls
 
     after.calls = calls
@@ -93,6 +93,10 @@ def comment(job, count, before=""):
 )
 def test_only_a_batch_job_that_failed_and_allows_it_is_requeued(scontrol, queue, calls):
     assert scontrol(queue) == calls
+
+
+def test_a_mount_is_not_blamed_for_a_time_limit(scontrol):
+    assert scontrol("7|7|1|1|TimeLimit|(null)|", check="mounts") == []
 
 
 def test_a_heterogeneous_job_is_requeued_by_its_leader(scontrol):
