@@ -151,7 +151,7 @@ def may_have_jobs(*filters: str) -> bool:
 
 
 def has_job_with_unused_nodes() -> bool:
-    """Whether a job has nodes on which none of its steps runs."""
+    """Whether a job has nodes on which none of its steps runs, or that is not known."""
     listing = ("squeue", "--noheader", "--all", "--format=%i %N")
     jobs, steps = (
         run(*listing, "--states=RUNNING,SUSPENDED", timeout=30),
@@ -162,7 +162,7 @@ def has_job_with_unused_nodes() -> bool:
         rows = re.findall(r"(?m)^([^. ]+)\S* (\S+)", text)
         return {(job, name) for job, folded in rows for name in hostlist.expand(folded)}
 
-    return bool(places(jobs.stdout) - places(steps.stdout))
+    return not jobs.ok or bool(places(jobs.stdout) - places(steps.stdout))
 
 
 def _update(names: Collection[str], *settings: str) -> None:

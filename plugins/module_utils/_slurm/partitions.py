@@ -67,14 +67,11 @@ def of(record: Record, keys: settings.Keys) -> dict[str, Partition]:
     if default == EVERY_NODE or EVERY_NODE in tagged or not computing:
         tagged[EVERY_NODE] = computing
 
+    wished = {name: _with_all_as(computing, given) for name, given in wished.items()}
     inherited = keys | settings.overlay({}, wished.get("DEFAULT", {}))
     partitions = {}
     for name in sorted({*tagged, *wished}):
-        given = dict(wished.get(name, {}))
-        for key, value in given.items():
-            # Slurm's own ALL has the login nodes, which run slurmd too.
-            if key.lower() == "nodes" and (value or "").upper() == "ALL":
-                given[key] = hostlist.fold(computing) or None
+        given = wished.get(name, {})
         own = {"Default": "YES" if name == default else "NO"}
         listed = {"Nodes": hostlist.fold(tagged[name])} if tagged[name] else {}
         chosen = inherited | settings.overlay(listed, given)
@@ -97,6 +94,12 @@ def of(record: Record, keys: settings.Keys) -> dict[str, Partition]:
             int(memory_per_cpu) if memory_per_cpu.isdigit() else 0,
         )
     return partitions
+
+
+def _with_all_as(computing: list[str], given: dict[str, str | None]) -> dict[str, str | None]:
+    """Slurm's own ALL has the login nodes, which run slurmd too."""
+    says_all = (key for key, value in given.items() if (key.lower(), str(value).upper()) == ("nodes", "ALL"))
+    return given | {key: hostlist.fold(computing) or None for key in says_all}
 
 
 def _least_share(nodes: Iterable[Node], shares_cpus: bool, shares_memory: bool) -> dict[str, str]:

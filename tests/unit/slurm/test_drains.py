@@ -41,3 +41,9 @@ def test_a_node_is_empty_only_if_it_is_drained_and_the_queue_has_nothing_on_it(m
 def test_a_name_is_never_read_as_several(name):
     with pytest.raises(NodeError, match="Slurm has no node"):
         drains.known([name], ignore_missing=False)
+
+
+@pytest.mark.parametrize(("status", "may_have"), [(0, False), (1, True)])
+def test_a_controller_that_does_not_answer_may_have_a_job_with_unused_nodes(monkeypatch, status, may_have):
+    monkeypatch.setattr(drains, "run", lambda *_, **__: Outcome(status))
+    assert drains.has_job_with_unused_nodes() == may_have

@@ -18,6 +18,11 @@ def test_all_is_every_compute_node(given):
     assert key not in partition(merged(head(partitions={"long": given}), MEMBERS[2]), "long")
 
 
+def test_a_partition_that_inherits_all_has_its_defaults():
+    cluster = merged(head(partitions={"DEFAULT": {"Nodes": "ALL"}, "long": {"MaxTime": "5"}}), *MEMBERS)
+    assert partition(cluster, "long")["DefMemPerCPU"] == "4000"
+
+
 def test_a_job_without_gpus_has_a_default_for_memory_beside_the_users_for_gpus():
     cluster = merged(head(config={"DefMemPerGPU": "9"}), *MEMBERS)
     assert partition(cluster, "all")["DefMemPerCPU"] == "4000"
