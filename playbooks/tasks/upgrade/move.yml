@@ -6,12 +6,18 @@
   loop: [nvidia_driver, cuda, container_toolkit, fabric_manager]
   loop_control:
     loop_var: _upgrade_role
+  vars:
+    _nvidia_driver_patience: "{{ _upgrade_settings.upgrade_drain_timeout }}"
 
 - name: See whether the patches still need a reboot
   gpufleet.cluster._plan:
     step: upgrade_node.reboot
     patches: "{{ _upgrade_settings.upgrade_os_packages and _upgrade_turn.reboots }}"
   register: _upgrade_reboot
+
+- name: Wait for the jobs that have come to need it meanwhile
+  ansible.builtin.import_tasks: clients.yml
+  when: _upgrade_reboot.is_needed
 
 - name: Reboot into the patches
   ansible.builtin.reboot:

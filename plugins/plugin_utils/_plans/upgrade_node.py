@@ -124,13 +124,12 @@ def check_permission(node: Node, *, may_reboot: bool, own_boot: str) -> Plan:
     return Plan()
 
 
-@observing(**together(check_clients, maintenance=True, workload=True, texts=[BOOT_ID], **reboots.OBSERVES))
+@observing(maintenance=True, workload=True, texts=[BOOT_ID], **reboots.OBSERVES)
 def reboot(node: Node, *, patches: bool) -> Reboot:
     """For the patches, where a new driver has not already brought one."""
     if not (upgrade.is_patched_since_boot(node) or (patches and reboots.for_the_system(node))):
         return Reboot(is_needed=False)
     _refuse_reboot(reboots.danger(node) or why_busy(node))
-    check_clients.decide(node)
     return Reboot(is_needed=True)
 
 

@@ -45,6 +45,15 @@
   changed_when: true
   timeout: 3600
 
+- name: Wait until the reboot would end no job on another machine
+  gpufleet.cluster._plan:
+    step: upgrade_node.check_clients
+  register: _nvidia_driver_clients
+  until: _nvidia_driver_clients is succeeded
+  retries: "{{ [_nvidia_driver_patience | default(0) | int // 10, 1] | max }}"
+  delay: 10
+  when: _nvidia_driver_start.reboot and group_names | intersect(['slurm_controller', 'slurm_login']) | length > 0
+
 - name: Reboot into the driver
   ansible.builtin.reboot:
     reboot_timeout: 1800 # a bare-metal GPU machine can take a quarter of an hour

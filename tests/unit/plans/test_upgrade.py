@@ -207,10 +207,12 @@ def test_a_node_that_is_not_at_its_target_fails(node, cause):
         verify(**node)
 
 
-def reboot(boot_id, clients=None, **node):
-    node["also_observed"] = {
-        "slurm_clients": {"interactive": [], "need_this_controller": False, **(clients or {})}
-    }
+def check_clients(**clients):
+    seen = {"slurm_clients": {"interactive": [], "need_this_controller": False, **clients}}
+    return on_a_converged_node(upgrade_node.check_clients, also_observed=seen)
+
+
+def reboot(boot_id, **node):
     patched = {"maintenance": note("changing", patched_in="a"), "texts": {BOOT_ID: boot_id}}
     return on_a_converged_node(upgrade_node.reboot, {"patches": True}, **patched, **node).is_needed
 
@@ -225,9 +227,9 @@ def test_patches_get_one_reboot_and_none_under_a_job_or_into_a_kernel_without_th
 
 def test_no_reboot_ends_a_job_on_another_machine_or_loses_lustre():
     with pytest.raises(Refusal, match="end the job of srun"):
-        reboot("a", {"interactive": ["srun (pid 7)"]})
+        check_clients(interactive=["srun (pid 7)"])
     with pytest.raises(Refusal, match="no controller answers"):
-        reboot("a", {"need_this_controller": True})
+        check_clients(need_this_controller=True)
     with pytest.raises(Refusal, match=r"9\.0\.0-1 has no Lustre client"):
         reboot("a", boot=boot(kernel(module=OLD), newest=kernel("9.0.0-1", OLD), loses_lustre=True))
 
