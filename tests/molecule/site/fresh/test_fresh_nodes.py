@@ -14,6 +14,7 @@ def nothing_changes():
         listing = "find /etc /boot /var/lib/apt /var/lib/dpkg/status /var/lib/gpufleet -printf '%p %C@\\n'"
         return {(name, line) for name in lab.hosts for line in lab[name].run(listing).stdout.splitlines()}
 
+    files()  # overlayfs marks a folder when it first looks into it, which changes the folder's time.
     before = files()
     yield
     assert files() == before
