@@ -12,7 +12,9 @@ from . import cgroups
 from .host import apt_install, run
 from .network import HUB, NAMESPACES
 
-SPARE_DEVICE = Path("/sys/devices/pci0000:00/0000:00:10.0")  # as the guest sees it; no driver claims it
+# As the guest sees them. No driver claims them.
+SPARE_DEVICE = Path("/sys/devices/pci0000:00/0000:00:10.0")
+SECOND_SPARE_DEVICE = SPARE_DEVICE.with_name("0000:00:0f.0")
 
 _QEMU = "qemu-system-x86_64"
 _PACKAGES_BY_PROGRAM = {_QEMU: "qemu-system-x86", "mke2fs": "e2fsprogs"}
@@ -51,7 +53,7 @@ def start(
         *("-netdev", f"tap,id=lab,ifname={_tap(address)},script=no,downscript=no"),
         *("-device", f"virtio-net-pci,netdev=lab,romfile=,mac=52:54:00:00:00:{address.packed[-1]:02x}"),
         *("-device", "virtio-rng-pci"),
-        *("-device", "pci-testdev,addr=10"),
+        *("-device", "pci-testdev,addr=10", "-device", "pci-testdev,addr=0f"),
     ]
     for index, file in enumerate(nvme):
         command += ["-drive", f"file={file},format=raw,if=none,cache=unsafe,id={file.name}"]

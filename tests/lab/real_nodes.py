@@ -56,7 +56,7 @@ def start_machine(snapshot: Path) -> None:
     image = _replace_lab()
     own = MACHINE.folder / "own"
     add_network(own, MACHINE)
-    _add_gpu(own)
+    add_gpus(own, qemu.SPARE_DEVICE)
     (own / "boot").mkdir()
     run("cp", "--archive", *image.glob("boot/initrd.img-*"), own / "boot")
 
@@ -103,13 +103,14 @@ def fill(root: Path) -> None:
         (root / "etc/systemd/system" / unit).symlink_to("/dev/null")
 
 
-def _add_gpu(root: Path) -> None:
-    """An A100 for whoever reads sysfs. The kernel and its modules still see the device that is there."""
+def add_gpus(root: Path, *devices: Path) -> None:
+    """A100s for whoever reads sysfs. The kernel and its modules still see the devices that are there."""
     unit = "[Unit]\nBefore=ssh.service\n[Service]\nType=oneshot\nRemainAfterExit=yes\n"
     for name, value in _A100.items():
         write(root / "etc/lab-gpu" / name, value + "\n")
-        unit += f"ExecStart=mount --bind /etc/lab-gpu/{name} {qemu.SPARE_DEVICE / name}\n"
-        unit += f"ExecStop=umount {qemu.SPARE_DEVICE / name}\n"
+        for device in devices:
+            unit += f"ExecStart=mount --bind /etc/lab-gpu/{name} {device / name}\n"
+            unit += f"ExecStop=umount {device / name}\n"
     write(root / "etc/systemd/system" / GPU_UNIT, unit)
     enable(root, GPU_UNIT, "/etc/systemd/system")
 

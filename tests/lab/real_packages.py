@@ -55,6 +55,12 @@ def build_for_storage() -> Path:
     return _build("real-storage", f"{_INSTALLED},nfs-kernel-server,mdadm,e2fsprogs,fdisk", (), {})
 
 
+def build_for_slurm() -> Path:
+    """Like `build_for_storage`."""
+    packages = "munge,slurmctld,slurmd,slurm-client,libpmix-dev,logrotate"
+    return _build("real-slurm", f"{_INSTALLED},{packages}", (), {})
+
+
 def _build(name: str, installed: str, downloads: tuple[str, ...], scripts: dict[str, str]) -> Path:
     options = bootstrap.options_for(
         installed,
