@@ -15,18 +15,26 @@
       delegate_to: "{{ _heal_order.controller or inventory_hostname }}" # read even when the task is skipped
       when: _heal_order.controller | length > 0
 
+    # Without a kubeconfig, no run could lift the note below, and it would keep upgrade off the node.
+    - name: See that it can be cordoned
+      gpufleet.cluster._kubernetes_node: &cordon
+        step: cordon
+        owner: heal
+        reason: "{{ _heal_order.reason }}"
+      check_mode: true
+      changed_when: false
+      register: _heal_cordon
+      when: "'kubernetes_node' in group_names"
+
     - name: Note its cordon for the next run
       gpufleet.cluster._maintenance:
         owner: heal
         phase: waiting
-      when: "'kubernetes_node' in group_names"
+      when: _heal_cordon is not skipped and _heal_cordon is succeeded
 
     - name: Cordon it
-      gpufleet.cluster._kubernetes_node:
-        step: cordon
-        owner: heal
-        reason: "{{ _heal_order.reason }}"
-      when: "'kubernetes_node' in group_names"
+      gpufleet.cluster._kubernetes_node: *cordon
+      when: _heal_cordon is not skipped and _heal_cordon is succeeded
 
 - name: Make the repairs that harm no job
   gpufleet.cluster._repair:
