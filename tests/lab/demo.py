@@ -33,7 +33,7 @@ def main() -> None:
     host.say(f"Booting {', '.join(nodes)}")
     lifecycle.up(list(nodes.values()))
     print(
-        f"\n$ ansible-playbook -i {INVENTORY} site.yml   # about two minutes; the output is in {LOG}",
+        f"\n$ ansible-playbook -i {INVENTORY} site.yml   # a few minutes; the output is in {LOG}",
         flush=True,
     )
     with ThreadPoolExecutor() as pool:

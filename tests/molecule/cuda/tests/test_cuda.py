@@ -10,7 +10,6 @@ def nvcc_release(name):
 
 
 @pytest.mark.parametrize(("name", "release"), [("l4", "13.0"), ("v100", "12.9")])
-@pytest.mark.exercises("cuda")
 def test_a_user_gets_the_newest_toolkit_for_the_gpu_and_no_driver(name, release):
     assert nvcc_release(name) == release
     assert lab.packages(name, "*nvidia*") == {}

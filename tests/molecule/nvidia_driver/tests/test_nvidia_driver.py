@@ -17,7 +17,6 @@ NVIDIA = ("*nvidia*", "libcuda*")
         ("ubuntu", "nvidia-dkms-580-open", "580.196.07-1ubuntu1"),
     ],
 )
-@pytest.mark.exercises("nvidia_driver")
 def test_one_compute_only_release_runs_and_stays(name, module, version):
     packages = lab.packages(name, *NVIDIA)
     assert module in packages
