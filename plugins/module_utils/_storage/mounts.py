@@ -14,8 +14,7 @@ from .._node import documents, units
 from .._node.commands import run
 from .._node.files import read
 from . import disks, rpcbind
-from .names import RECORD as RECORD
-from .names import unit_name
+from .names import RECORD, unit_name
 
 UNIT_FOLDER = "/etc/systemd/system"
 SECONDS = 30  # that a server has to answer

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils._health.findings import Finding, faults
 from ...module_utils._node import documents
-from ...module_utils._storage.mounts import RECORD as MOUNTS
+from ...module_utils._storage.names import RECORD as MOUNTS
 from .._resolver.refusal import Refusal
 from . import kernels, reboots, stack, upgrade, variables
 from .node import Node, Plan, observing, together
