@@ -9,21 +9,13 @@ plugin_routing:
       action_plugin: ansible.builtin.normal
     _all_reduce:
       action_plugin: ansible.builtin.normal
-    _container_gpus:
-      action_plugin: ansible.builtin.normal
-    _container_runtime:
-      action_plugin: ansible.builtin.normal
     _gpu_settings:
       action_plugin: ansible.builtin.normal
     _kubelet:
       action_plugin: ansible.builtin.normal
     _maintenance:
       action_plugin: ansible.builtin.normal
-    _modprobe:
-      action_plugin: ansible.builtin.normal
     _packages:
-      action_plugin: ansible.builtin.normal
-    _rdma_facts:
       action_plugin: ansible.builtin.normal
     _repair:
       action_plugin: ansible.builtin.normal
@@ -48,8 +40,6 @@ plugin_routing:
     _slurm_retirement:
       action_plugin: ansible.builtin.normal
     _slurm_standby:
-      action_plugin: ansible.builtin.normal
-    _storage_facts:
       action_plugin: ansible.builtin.normal
     _storage_servers:
       action_plugin: ansible.builtin.normal

@@ -39,18 +39,14 @@
       tags: [always]
 
     - name: Prepare the builder
-      ansible.builtin.import_role:
-        name: gpufleet.cluster._common
-        tasks_from: prepare
+      gpufleet.cluster._prepare:
+        may_install: true
       tags: [always]
 
-    - name: Check that this is a builder, and see what else it needs
+    - name: Check that this is a builder
       gpufleet.cluster._plan:
-        step: image.install
-        with_slurm: "{{ slurm_enabled | default(true) | bool }}"
-        repository: "{{ slurm_repository | default({}) }}"
-        lock: "{{ fleet_lock | default({}) }}"
-      register: _image_plan
+        step: image.check
+        locked: "{{ fleet_lock | default({}) }}"
       tags: [always]
 
   roles:
@@ -60,23 +56,6 @@
     - gpufleet.cluster.fabric_manager
 
   tasks:
-    - name: Install Slurm
-      ansible.builtin.import_role:
-        name: gpufleet.cluster._common
-        tasks_from: install
-      vars:
-        _common_subject: Slurm
-        _common_plan: "{{ _image_plan }}"
-
-    - name: Leave munge and slurmd off until the node joins a cluster
-      ansible.builtin.systemd_service:
-        name: "{{ item }}"
-        enabled: false
-      loop: "{{ _image_plan.dormant_units }}"
-      when: not ansible_check_mode
-
-    - name: Remove the keys that the packages made
-      ansible.builtin.file:
-        path: "{{ item }}"
-        state: absent
-      loop: "{{ _image_plan.secrets }}"
+    - name: Install Slurm, leave it off, and remove the keys that the packages made
+      gpufleet.cluster._converge:
+        role: image

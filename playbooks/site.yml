@@ -13,11 +13,10 @@
   hosts: gpu:slurm_controller:slurm_compute:slurm_login:kubernetes_node:!fleet_offline
   gather_facts: false
   become: true
-  vars_files: [vars/site.yml]
   vars:
-    # The preview has found nothing for these to do, so all but slurm only check their variables.
-    _up_to_date_roles: "{{ _site_final_preview.up_to_date | default(_site_preview.up_to_date) }}"
-  pre_tasks:
+    # Those that have work on this host. The plan has checked every role's variables.
+    _site_roles: "{{ _site_final_preview.roles | default(_site_preview.roles) }}"
+  tasks:
     # Again, because --limit skips the play above.
     - name: Report what is passed over # noqa: run-once[task]
       gpufleet.cluster._check_inventory: *served
@@ -32,62 +31,72 @@
       ansible.builtin.import_tasks: tasks/lock.yml
       tags: [never, lock]
 
-  roles:
-    - role: gpufleet.cluster.nvidia_driver
+    - name: Run the role nvidia_driver
+      ansible.builtin.include_role: {name: gpufleet.cluster.nvidia_driver, rolespec_validate: false, apply: {tags: nvidia_driver}}
       tags: [nvidia_driver]
-    - role: gpufleet.cluster.cuda
-      tags: [cuda]
-    - role: gpufleet.cluster.container_toolkit
-      tags: [container_toolkit]
-    - role: gpufleet.cluster.fabric_manager
-      tags: [fabric_manager]
+      when: "'nvidia_driver' in _site_roles"
 
-  # A role that is off is not even loaded.
-  tasks:
+    - name: Run the role cuda
+      ansible.builtin.include_role: {name: gpufleet.cluster.cuda, rolespec_validate: false, apply: {tags: cuda}}
+      tags: [cuda]
+      when: "'cuda' in _site_roles"
+
+    - name: Run the role container_toolkit
+      ansible.builtin.include_role: {name: gpufleet.cluster.container_toolkit, rolespec_validate: false, apply: {tags: container_toolkit}}
+      tags: [container_toolkit]
+      when: "'container_toolkit' in _site_roles"
+
+    - name: Run the role fabric_manager
+      ansible.builtin.include_role: {name: gpufleet.cluster.fabric_manager, rolespec_validate: false, apply: {tags: fabric_manager}}
+      tags: [fabric_manager]
+      when: "'fabric_manager' in _site_roles"
+
     - name: Run the role rdma
-      ansible.builtin.include_role:
-        name: gpufleet.cluster.rdma
-        apply: {tags: [rdma]}
+      ansible.builtin.include_role: {name: gpufleet.cluster.rdma, rolespec_validate: false, apply: {tags: rdma}}
       tags: [rdma]
-      when: rdma_enabled | default(false) | bool
+      when: "'rdma' in _site_roles"
 
     - name: Run the role shared_storage
-      ansible.builtin.include_role:
-        name: gpufleet.cluster.shared_storage
-        apply: {tags: [shared_storage]}
+      ansible.builtin.include_role: {name: gpufleet.cluster.shared_storage, rolespec_validate: false, apply: {tags: shared_storage}}
       tags: [shared_storage]
-      when: shared_storage_enabled | default(_site_storage_variables | length > 0) | bool
+      when: "'shared_storage' in _site_roles"
 
     - name: Run the role slurm
-      ansible.builtin.import_role:
-        name: gpufleet.cluster.slurm
+      ansible.builtin.include_role: {name: gpufleet.cluster.slurm, rolespec_validate: false, apply: {tags: slurm}}
       tags: [slurm]
-      when: _site_runs_slurm | bool
+      when: "'slurm' in _site_roles"
 
     - name: Run the role kubernetes_agent
-      ansible.builtin.include_role:
-        name: gpufleet.cluster.kubernetes_agent
-        apply: {tags: [kubernetes_agent]}
+      ansible.builtin.include_role: {name: gpufleet.cluster.kubernetes_agent, rolespec_validate: false, apply: {tags: kubernetes_agent}}
       tags: [kubernetes_agent]
-      when: "'kubernetes_node' in group_names"
+      when: "'kubernetes_agent' in _site_roles"
 
     - name: Run the role node_health
-      ansible.builtin.import_role:
-        name: gpufleet.cluster.node_health
+      ansible.builtin.include_role: {name: gpufleet.cluster.node_health, rolespec_validate: false, apply: {tags: node_health}}
       tags: [node_health]
-      when: _site_runs_node_health | bool
+      when: "'node_health' in _site_roles"
 
     - name: Run the role model_server
-      ansible.builtin.include_role:
-        name: gpufleet.cluster.model_server
-        apply: {tags: [model_server]}
+      ansible.builtin.include_role: {name: gpufleet.cluster.model_server, rolespec_validate: false, apply: {tags: model_server}}
       tags: [model_server]
-      when: "'model_server' in group_names"
+      when: "'model_server' in _site_roles"
 
     # Last, since a failure on the Prometheus host fails every node.
     - name: Run the role monitoring
-      ansible.builtin.include_role:
-        name: gpufleet.cluster.monitoring
-        apply: {tags: [monitoring]}
+      ansible.builtin.include_role: {name: gpufleet.cluster.monitoring, rolespec_validate: false, apply: {tags: monitoring}}
       tags: [monitoring]
-      when: monitoring_enabled | default(false) | bool
+      when: "'monitoring' in _site_roles"
+
+    - name: Sum up
+      run_once: true # noqa: run-once[task]
+      tags: [always]
+      when: ansible_run_tags | difference(['plan', 'lock']) | length > 0
+      block:
+        - name: Collect what each role has done
+          gpufleet.cluster._summary:
+            step: site
+          register: _site_summary
+
+        - name: Show what has changed, and what is left to do
+          ansible.builtin.debug:
+            msg: "{{ _site_summary.lines }}"

@@ -29,7 +29,6 @@
 
     - name: Reach the node
       gpufleet.cluster._prepare:
-        may_install: false
       register: _upgrade_reach
       ignore_unreachable: true
       ignore_errors: true
@@ -47,33 +46,33 @@
   gather_facts: false
   become: true
   any_errors_fatal: true
-  vars_files: [vars/site.yml, vars/upgrade.yml]
-  # Only for their variables.
-  roles:
-    - {role: gpufleet.cluster.nvidia_driver, tags: [never]}
-    - {role: gpufleet.cluster.cuda, tags: [never]}
-    - {role: gpufleet.cluster.container_toolkit, tags: [never]}
-    - {role: gpufleet.cluster.fabric_manager, tags: [never]}
+  vars_files: [vars/upgrade.yml]
   tasks:
     - name: Find each node's target, and that the repositories have it
-      ansible.builtin.import_tasks: tasks/preview.yml
-      vars:
-        _preview:
-          step: upgrade.preview
-          options:
-            roles: "{{ _site_gpu_roles }}"
-            allows_downgrade: "{{ _upgrade_settings.upgrade_allow_downgrade }}"
-            may_reboot: "{{ nvidia_driver_reboot | bool }}"
-            own_boot: "{{ _upgrade_settings.own_boot }}"
-            is_head: "{{ _upgrade_is_head }}"
-            drainable:
-              slurm: "{{ group_names | intersect(['slurm_compute', 'slurm_login']) | length > 0 and slurm_enabled | default(true) | bool }}"
-              kubernetes: "{{ 'kubernetes_node' in group_names }}"
-            observe:
-              health:
-                expected_gpus:
-                ignore: "{{ node_health_ignore | default([]) }}"
-              patches: "{{ _upgrade_settings.upgrade_os_packages }}"
+      gpufleet.cluster._plan: &preview
+        step: upgrade.preview
+        allows_downgrade: "{{ _upgrade_settings.upgrade_allow_downgrade }}"
+        own_boot: "{{ _upgrade_settings.own_boot }}"
+        is_head: "{{ _upgrade_is_head }}"
+        drainable:
+          slurm: "{{ group_names | intersect(['slurm_compute', 'slurm_login']) | length > 0 and slurm_enabled | default(true) | bool }}"
+          kubernetes: "{{ 'kubernetes_node' in group_names }}"
+        observe:
+          health:
+            expected_gpus:
+            ignore: "{{ node_health_ignore | default([]) }}"
+          patches: "{{ _upgrade_settings.upgrade_os_packages }}"
+      register: _site_preview
+
+    - name: Agree on each cluster's versions
+      ansible.builtin.import_tasks: tasks/agree.yml
+
+    - name: Find the target with the cluster's versions
+      gpufleet.cluster._plan:
+        <<: *preview
+        tentative: false
+      register: _site_final_preview
+      when: inventory_hostname in _site_agreement.undecided
 
     - name: Put the nodes in order # noqa: run-once[task]
       gpufleet.cluster._rollout:

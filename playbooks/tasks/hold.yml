@@ -32,7 +32,7 @@
 
 - name: Wait until nothing uses the node
   gpufleet.cluster._plan:
-    step: services.check_free
+    step: upgrade.check_free
   register: _hold_check
   until: _hold_check is succeeded
   # Without a scheduler, this is the only wait.

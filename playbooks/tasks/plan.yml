@@ -6,17 +6,19 @@
       locks_for: "{{ 'site' if ansible_run_tags | difference(['plan', 'lock']) else '' }}"
       follows_renames: when drained
 
-- name: Prepare the node
-  ansible.builtin.import_role:
-    name: gpufleet.cluster._common
-    tasks_from: prepare
+- name: Gather each node's facts, and plan it by itself
+  gpufleet.cluster._preview:
+    tentative: true
+  register: _site_preview
 
-- name: Plan each node with its cluster's versions
-  ansible.builtin.import_tasks: preview.yml
-  vars:
-    _preview:
-      step: site.preview
-      options: "{{ _site_options }}"
+- name: Agree on each cluster's versions
+  ansible.builtin.import_tasks: agree.yml
+
+- name: Plan with the cluster's versions
+  gpufleet.cluster._preview:
+    tentative: false
+  register: _site_final_preview
+  when: inventory_hostname in _site_agreement.undecided
 
 - name: Compare the nodes
   gpufleet.cluster._clusters:

@@ -13,9 +13,9 @@ from typing import Any
 from ..module_utils._health.drain import cap_of
 from ..module_utils._node import files, ledger
 from ..module_utils._node.commands import NodeError
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster.agreement import some
 from ..plugin_utils._cluster.inventory_checks import check_whole
-from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._operations.audit import alerts, publishing, summary
 from ..plugin_utils._operations.audit.collecting import Collection
 from ..plugin_utils._operations.audit.delivery import Destination

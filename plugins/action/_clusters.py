@@ -9,10 +9,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster import slurm_controllers, stack_record
-from ..plugin_utils._cluster.agreement import Cluster, describe, name_of, preview_in, some
+from ..plugin_utils._cluster.agreement import Cluster, name_of, preview_in, some
 from ..plugin_utils._cluster.inventory_checks import is_sliced
-from ..plugin_utils._fleet_action import FleetAction
+from ..plugin_utils._operations.site import report
 from ..plugin_utils._refusal import Refusal
 from ..plugin_utils._state.cluster_versions import COMPONENTS, Choice
 
@@ -77,9 +78,15 @@ class ActionModule(FleetAction):
             for notice in cluster.disagreements():
                 self._display.warning(notice)
             self._warn_if_unlocked(cluster)
-        plans = {host: (preview["machine"], preview["actions"]) for host, preview in self._previews.items()}
+        plans = {
+            host: report.NodePlan(each["hardware"], each["actions"], each["packages"], each["cautions"])
+            for host, each in self._previews.items()
+        }
         only_plans = set(self._variables["ansible_run_tags"]) <= {"plan", "lock"}
-        return {"plan": describe(plans), "records": {} if only_plans else records}
+        return {
+            "plan": report.plan(plans, in_full=self._display.verbosity > 0),
+            "records": {} if only_plans else records,
+        }
 
     def lock(self) -> dict[str, Any]:
         locked: dict[str, stack_record.Versions] = {}

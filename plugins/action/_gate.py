@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._node.text import printable_line
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster.inventory_checks import check_groups, check_whole
 from ..plugin_utils._cluster.slurm_controllers import GROUPS
-from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._inventory.errors import FleetError
 from ..plugin_utils._inventory.marking import plain
 from ..plugin_utils._operations.gate import plan, report

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster import agreement
-from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._operations.image import builder
 
 

@@ -11,11 +11,11 @@ from ..module_utils._kubernetes.api import Api, Unanswered
 from ..module_utils._kubernetes.drains import Drain, Unknown
 from ..module_utils._node.commands import NodeError
 from ..module_utils._slurm.drains import one_line
-from ..plugin_utils._fleet_action import FleetAction
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._inventory.credentials import kubernetes
 from ..plugin_utils._inventory.errors import FleetError
 from ..plugin_utils._refusal import Refusal
-from ..plugin_utils._roles.kubernetes_agent import node_name
+from ..plugin_utils._roles.kubernetes_agent.options import node_name
 from ..plugin_utils._state import variables
 
 _POLL_SECONDS = 2

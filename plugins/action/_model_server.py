@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import fcntl
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils._roles.model_server import environment_text
+from ..plugin_utils import _run_folder
+from ..plugin_utils._actions.templating import variables_of
+from ..plugin_utils._roles.model_server.options import environment_text
 
 
 class ActionModule(ActionBase):
-    """`private` has the key, the token and the environment, which no task's result may hold."""
+    """It reads the key, the token and the environment itself, since no task's result may hold them."""
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         self._variables = task_vars or {}
         host, arguments = self._variables["inventory_hostname"], dict(self._task.args)
-        if "private" in arguments:
-            arguments["environment"] = environment_text(**arguments.pop("private"))
-        # The run's workers share this folder, under any strategy and across batches.
-        ledger = Path(vars(constants)["DEFAULT_LOCAL_TMP"], "gpufleet-model-server-failed")
+        if "unit" in arguments:
+            arguments["environment"] = environment_text(variables_of(self._templar, self._variables))
+        ledger = _run_folder.path_of("the model server that failed")
         if arguments["state"] == "restarted":
             return self._restart(host, arguments, ledger)
         result = self._apply(arguments)
@@ -33,8 +32,7 @@ class ActionModule(ActionBase):
         return result
 
     def _restart(self, host: str, arguments: dict[str, Any], ledger: Path) -> dict[str, Any]:
-        with ledger.with_suffix(".lock").open("w") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+        with _run_folder.in_turn("model server"):
             if ledger.exists():
                 return {
                     "failed": True,

@@ -19,10 +19,10 @@ from ansible.errors import AnsibleConnectionFailure
 from ..module_utils._node.commands import NodeError
 from ..module_utils._node.text import printable_line
 from ..module_utils._slurm import record, renames
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster import identity, slurm_controllers
 from ..plugin_utils._cluster.inventory_checks import is_sliced
 from ..plugin_utils._cluster.run_lock import RunLock
-from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._refusal import Refusal
 from ..plugin_utils._state.variables import is_on
 

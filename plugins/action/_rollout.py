@@ -12,9 +12,9 @@ from typing import Any
 
 from ..module_utils._node.files import read
 from ..module_utils._slurm import hostlist
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster.agreement import describe, name_of, preview_in
 from ..plugin_utils._cluster.inventory_checks import check_whole
-from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._operations.upgrade import rollout
 from ..plugin_utils._operations.upgrade.rollout import Candidate, Progress
 from ..plugin_utils._operations.upgrade.target import BOOT_ID

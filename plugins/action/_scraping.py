@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster import agreement
-from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._roles.monitoring import targets
 from ..plugin_utils._roles.monitoring.targets import FOLDER, HOST
 from ..plugin_utils._state import variables
@@ -19,7 +19,7 @@ class ActionModule(FleetAction):
             key: default if key in own else self._setting(key, default)
             for key, default in ((HOST, None), (FOLDER, default_folder))
         }
-        groups = variables.listed(self._setting("monitoring_groups"))
+        groups = list(map(str, variables.listed(self._setting("monitoring_groups"))))
         in_run = set(self._variables["ansible_play_hosts_all"])
         scraping = targets.of(self._inventory, groups, in_run, common)
         if scraping.unlisted and self._setting(HOST):

@@ -6,9 +6,9 @@ from typing import Any
 
 from ..module_utils._slurm import hostlist
 from ..module_utils._slurm.record import Application
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster.inventory_checks import check_whole
 from ..plugin_utils._cluster.slurm_controllers import GROUPS, is_same_cluster
-from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._refusal import Refusal
 
 _WITNESSES = 3  # of each kind
@@ -85,7 +85,7 @@ class ActionModule(FleetAction):
         return {**roll, "failed": sorted({*roll["failed"], *lost})}
 
     def _application(self, host: str) -> Application:
-        application: Application = self._hosts[host]["_slurm_member"]["application"]
+        application: Application = self._hosts[host]["_slurm"]["application"]
         return application
 
     def _address(self, host: str, peers: list[str]) -> str:

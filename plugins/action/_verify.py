@@ -7,8 +7,8 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
 from ..module_utils._acceptance.results import brief, result
+from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._cluster.inventory_checks import is_any_sliced
-from ..plugin_utils._fleet_action import FleetAction
 from ..plugin_utils._operations.verify import fleet, settings
 from ..plugin_utils._refusal import Refusal
 from ..plugin_utils._state.variables import is_on

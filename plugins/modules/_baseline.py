@@ -13,13 +13,9 @@ options:
     type: str
     required: true
   scope:
-    description: What the role is in charge of. The action of the same name supplies it.
+    description: What the role is in charge of.
     type: dict
     required: true
-  accepts_edits:
-    description: Whether a file that is only watched is recorded as it is now.
-    type: bool
-    default: false
 """
 
 from ansible.module_utils.basic import AnsibleModule
@@ -33,7 +29,6 @@ def main() -> None:
         argument_spec={
             "role": {"type": "str", "required": True},
             "scope": {"type": "dict", "required": True},
-            "accepts_edits": {"type": "bool", "default": False},
         }
     )
     try:

@@ -10,11 +10,11 @@ author: The gpufleet.cluster maintainers
 options:
   step:
     description:
-      - V(probe) tries the server, the CA and the token, and V(list) reads the repositories.
+      - V(probe) tries the server, the CA and the token.
       - V(admit) also writes the CA and the token for the kubelet.
       - V(await) waits until the node is Ready, removes the token and sets the labels.
     type: str
-    choices: [probe, list, admit, await]
+    choices: [probe, admit, await]
     required: true
   given:
     description: What a plan has made of the role's variables for this step.
@@ -25,16 +25,13 @@ options:
     type: str
 """
 
-from dataclasses import asdict
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._containers import containerd
 from ..module_utils._kubernetes import joining
-from ..module_utils._node import package_manager
 from ..module_utils._node.commands import NodeError
-from ..module_utils._node.listing import Repository
 
 
 def main() -> None:
@@ -56,7 +53,7 @@ def main() -> None:
 
 def _enter(module: AnsibleModule, server: str, certificate: str, hashes: list[str]) -> dict[str, Any]:
     access = joining.find_access(server, certificate, hashes, (module.params["token"] or "").strip())
-    seen = {
+    seen: joining.Seen = {
         "has_joined": access.token is None,
         "version": access.version,
         "containerd": containerd.cri(),
@@ -65,21 +62,6 @@ def _enter(module: AnsibleModule, server: str, certificate: str, hashes: list[st
     }
     written = joining.admit(access, check_mode=module.check_mode) if module.params["step"] == "admit" else []
     return {"seen": seen, "done": [f"write {path}" for path in written]}
-
-
-def _list(module: AnsibleModule, repository: dict[str, Any] | None, runtimes: list[str]) -> dict[str, Any]:
-    manager = package_manager.of_this_node()
-    listed: dict[str, Any] = {"versions": {}}
-    try:
-        if repository:
-            listed = asdict(manager.read_repository(Repository(**repository), ["kubelet"]))
-    except NodeError as error:
-        raise NodeError(
-            f"{error} Check the node's way there, kubernetes_agent_version and kubernetes_agent_repository."
-        ) from None
-    if runtimes:
-        listed["versions"].update(manager.read_own(runtimes).versions)
-    return {"listed": listed}
 
 
 def _await(
@@ -101,7 +83,7 @@ def _await(
     return {"done": done}
 
 
-_STEPS: dict[str, Any] = {"probe": _enter, "list": _list, "admit": _enter, "await": _await}
+_STEPS: dict[str, Any] = {"probe": _enter, "admit": _enter, "await": _await}
 
 if __name__ == "__main__":
     main()

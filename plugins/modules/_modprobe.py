@@ -14,10 +14,6 @@ options:
     description: The kernel module.
     type: str
     required: true
-  may_fail:
-    description: Return a refusal as C(complaint), for the caller to explain. A hang fails all the same.
-    type: bool
-    default: false
 """
 
 from ansible.module_utils.basic import AnsibleModule
@@ -27,19 +23,14 @@ from ..module_utils._node.kernel_modules import load
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "name": {"type": "str", "required": True},
-            "may_fail": {"type": "bool", "default": False},
-        }
-    )
+    module = AnsibleModule(argument_spec={"name": {"type": "str", "required": True}})
     try:
         complaint = load(module.params["name"])
     except NodeError as error:
         module.fail_json(msg=str(error))
-    if complaint and not module.params["may_fail"]:
-        module.fail_json(msg=f"{complaint.rstrip('.')}. `dmesg` gives the cause.")
-    module.exit_json(changed=not complaint, complaint=complaint)
+    if complaint:
+        module.fail_json(msg=f"{complaint.rstrip('.')}. `dmesg` gives the cause.", stderr=complaint)
+    module.exit_json(changed=True)
 
 
 if __name__ == "__main__":

@@ -43,8 +43,7 @@ def main() -> None:
         else:
             listed = manager.read_own(patterns)
     except NodeError as error:
-        setting = "nvidia_driver_repository" if repository else "its list of sources"
-        module.fail_json(msg=f"{error} Check the node's way there, and {setting}.")
+        module.fail_json(msg=str(error))
     module.exit_json(changed=False, listed=asdict(listed))
 
 

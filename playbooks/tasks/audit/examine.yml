@@ -7,7 +7,6 @@
   block:
     - name: Reach the node
       gpufleet.cluster._prepare:
-        may_install: false
       register: _audit_reach
       when:
         - group_names | intersect(['gpu', 'slurm_controller', 'slurm_compute', 'slurm_login', 'kubernetes_node']) | length > 0
@@ -21,6 +20,13 @@
           slurm_cluster: "{{ 'slurm_controller' in group_names }}"
       register: _audit_visit
       when: _audit_reach.ansible_facts is defined
+
+    # Apart, since it asks much more of a node, and a sick one may not answer.
+    - name: Compare the node with its variables
+      gpufleet.cluster._plan:
+        step: audit.compare
+      register: _audit_variables
+      when: _audit_visit.is_comparable | default(false)
 
     - name: Ask the controllers that are not in the run
       gpufleet.cluster._plan:

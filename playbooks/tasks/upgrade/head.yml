@@ -27,7 +27,7 @@
         content: "*** System restart required ***\n"
         force: false
         mode: "0644"
-      when: _upgrade_patching.has_work
+      when: _upgrade_patching.packages | length > 0
 
     - name: Patch it
       ansible.builtin.import_tasks: patch.yml

@@ -2,8 +2,8 @@
 # Takes `_upgrade_patching`.
 - name: Patch the node
   gpufleet.cluster._packages:
-    prerequisites: "{{ _upgrade_patching.prerequisites }}"
-  when: _upgrade_patching.has_work | default(false)
+    prerequisites: "{{ _upgrade_patching.packages }}"
+  when: _upgrade_patching.packages | default([]) | length > 0
 
 - name: Resolve Lustre's client for the next kernel
   gpufleet.cluster._plan:
@@ -14,8 +14,8 @@
 
 - name: Install Lustre's client
   gpufleet.cluster._packages:
-    prerequisites: "{{ _upgrade_lustre.prerequisites }}"
-  when: _upgrade_lustre.has_work | default(false)
+    prerequisites: "{{ _upgrade_lustre.packages }}"
+  when: _upgrade_lustre.packages | default([]) | length > 0
 
 - name: Check that a reboot keeps Lustre's client
   gpufleet.cluster._plan:

@@ -13,20 +13,27 @@ from .._node.files import read
 
 def keep_gpus() -> list[str]:
     """For Docker's containers under the cgroup driver systemd. Returns the scopes that were in need."""
-    changed = []
+    in_need = exposed()
+    for scope, missing in in_need.items():
+        outcome = run("systemctl", "set-property", "--runtime", scope, *missing)
+        if not outcome.ok and scope in granted():
+            raise NodeError(
+                f"A reload of systemd would take the GPUs from {scope}: {outcome.complaint} "
+                "Stop that container, and run again."
+            )
+    return list(in_need)
+
+
+def exposed() -> dict[str, list[str]]:
+    """The properties that each scope lacks."""
+    found = {}
     for scope, devices in granted().items():
         shown = run("systemctl", "show", "--property=DevicePolicy,DeviceAllow", scope).stdout
         missing = [f"DeviceAllow={each} rw" for each in sorted(devices) if f"={each} rw" not in shown]
         # A privileged container has no list, and would lose every other device by getting one.
         if missing and "DevicePolicy=strict" in shown:
-            outcome = run("systemctl", "set-property", "--runtime", scope, *missing)
-            if not outcome.ok and scope in granted():
-                raise NodeError(
-                    f"A reload of systemd would take the GPUs from {scope}: {outcome.complaint} "
-                    "Stop that container, and run again."
-                )
-            changed.append(scope)
-    return changed
+            found[scope] = missing
+    return found
 
 
 def granted(proc: Path = Path("/proc"), dev: Path = Path("/dev")) -> dict[str, set[str]]:

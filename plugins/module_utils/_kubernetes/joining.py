@@ -9,8 +9,9 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+from .._containers import containerd
 from .._node.commands import NodeError, run
 from .._node.files import read, replace
 from . import kubelet, objects, trust
@@ -48,6 +49,16 @@ class Access:
             "current-context": "bootstrap",
         }
         return {CA_FILE: self.ca, BOOTSTRAP_FILE: json.dumps(kubeconfig, indent=1) + "\n"}
+
+
+class Seen(TypedDict):
+    """What only a task that has the token can find out."""
+
+    has_joined: bool
+    version: str  # the API server's
+    containerd: containerd.Cri
+    containerd_version: str | None
+    keeps_exiting: bool
 
 
 def find_access(server: str, certificate: str, hashes: Sequence[str], token: str) -> Access:

@@ -16,10 +16,12 @@ PATH = Path("/var/lib/gpufleet/baseline.json")
 OVERWRITTEN = Path("/var/lib/gpufleet/overwritten")
 
 _UNIT_FILES = "/etc/systemd/"
+_GPU_SETTINGS = "nvidia_driver (settings)"  # an entry of its own in the records of the first release
 
 
 class _OptionalScope(TypedDict, total=False):
     kept: list[str]  # files that the role has not written this time, whose record stays as it is
+    accepts_edits: bool  # Watched files are recorded as they are now.
 
 
 class Scope(_OptionalScope):
@@ -43,6 +45,14 @@ class Entry(TypedDict):
     held: str | None
 
 
+class Summary(TypedDict):
+    """An entry without its texts."""
+
+    files: dict[str, str]  # their fingerprints
+    units: list[str]
+    held: str | None
+
+
 class Drift(TypedDict):
     """Each file, unit or package with the role that it belongs to."""
 
@@ -55,31 +65,42 @@ class Drift(TypedDict):
 
 def load() -> dict[str, Entry] | None:
     """By role."""
-    document = documents.load(PATH, "roles")
-    return document["roles"] if document else None
+    if not (document := documents.load(PATH, "roles")):
+        return None
+    roles: dict[str, Entry] = document["roles"]
+    if settings := roles.pop(_GPU_SETTINGS, None):
+        roles.setdefault("nvidia_driver", settings)["files"].update(settings["files"])
+    return roles
 
 
-def record(role: str, scope: Scope, *, accepts_edits: bool) -> bool:
+def record(role: str, scope: Scope) -> bool:
     """Returns whether anything was new."""
     roles = load() or {}
-    entry = _entry(scope, roles.get(role), accepts_edits=accepts_edits)
+    entry = _entry(scope, roles.get(role))
     if roles.get(role) == entry:
         return False
     documents.save(PATH, {"roles": {**roles, role: entry}})
     return True
 
 
-def current(scopes: Mapping[str, Scope]) -> list[str]:
-    """The roles for which `record` would find nothing new."""
+def summaries(installed: Mapping[str, str]) -> dict[str, Summary]:
+    """By role. A watched file is left out once another version of its package has brought another."""
     try:
         roles = load() or {}
     except NodeError:
-        return []  # `record` says what is wrong with it.
-    return [
-        role
-        for role, scope in scopes.items()
-        if role in roles and roles[role] == _entry(scope, roles[role], accepts_edits=False)
-    ]
+        return {}  # `record` says what is wrong with it.
+    return {
+        role: {
+            "files": {
+                path: files.fingerprint_of(file["text"].encode(errors="surrogateescape"), file["mode"])
+                for path, file in entry["files"].items()
+                if _still_counts(file, installed)
+            },
+            "units": entry["units"],
+            "held": entry["held"],
+        }
+        for role, entry in roles.items()
+    }
 
 
 def drift(roles: Mapping[str, Entry]) -> Drift:
@@ -88,11 +109,7 @@ def drift(roles: Mapping[str, Entry]) -> Drift:
     installed, held = manager.installed(["*"])[0], set(manager.held())
     for role, entry in roles.items():
         for path, file in entry["files"].items():
-            # Another version of its package has brought another file.
-            if any(installed.get(name) != version for name, version in (file["packages"] or {}).items()):
-                continue
-            now = _file(path, file["packages"])
-            if now != file:
+            if _still_counts(file, installed) and (now := _file(path, file["packages"])) != file:
                 found["edited" if now else "missing"][path] = role
         for name in entry["units"]:
             unit = units.unit(name)
@@ -129,13 +146,17 @@ def start(unit: str) -> None:
         raise NodeError(f"{unit} {fate}")
 
 
-def _entry(scope: Scope, recorded: Entry | None, *, accepts_edits: bool) -> Entry:
+def _still_counts(file: File, installed: Mapping[str, str]) -> bool:
+    return all(installed.get(name) == version for name, version in (file["packages"] or {}).items())
+
+
+def _entry(scope: Scope, recorded: Entry | None) -> Entry:
     before = recorded["files"] if recorded else {}
     found = {path: _file(path, None) for path in scope["files"]}
     found.update({path: before.get(path) for path in scope.get("kept", ())})
     for path, pattern in scope["watched"].items():
         packages = package_manager.of_this_node().installed([pattern])[0]
-        is_known = path in before and before[path]["packages"] == packages and not accepts_edits
+        is_known = path in before and before[path]["packages"] == packages and not scope.get("accepts_edits")
         found[path] = before[path] if is_known else _file(path, packages)
     return {
         "files": {path: file for path, file in found.items() if file},

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
+from .._containers import scopes
 from .._gpu import driver, mig, pci, smi
 from .._slurm import node as slurm
 from .._slurm import pyxis
@@ -28,7 +29,55 @@ if TYPE_CHECKING:
     from .._health.findings import Health
     from .._kubernetes.kubelet import State as KubernetesState
     from .._slurm.view import SlurmView
+    from .._storage.mounts import StorageFacts
+    from .rdma import Rdma
     from .slurm_clients import Clients
+
+
+class HealthQuery(TypedDict):
+    expected_gpus: int | str | None
+    ignore: Sequence[str]
+
+
+class StorageQuery(TypedDict):
+    paths: Sequence[str]  # mount points, besides those that were set up before
+    nfs_sources: Sequence[str]
+    with_disks: bool
+
+
+class Query(TypedDict, total=False):
+    """Each key asks for the fact of the same name."""
+
+    packages: Sequence[str]  # globs
+    programs: Sequence[str]
+    units: Mapping[str, Sequence[str]]  # each with the files that make it stale
+    kernel_modules: Sequence[str]
+    texts: Sequence[str]
+    fingerprints: Sequence[str]
+    changed_at: Sequence[str]
+    owners: Sequence[str]
+    baseline: bool  # with the fingerprints of its files, and of the collection's programs
+    boot: bool
+    cuda_toolkits: bool
+    unedited_runtimes: bool
+    exposed_containers: bool
+    smi: bool
+    mig: bool
+    mig_profiles: bool  # which take a call for each GPU
+    addresses: bool
+    rdma: bool
+    storage: StorageQuery
+    slurm_hardware: bool
+    slurm_setup: bool
+    logins: bool
+    pyxis: bool
+    workload: bool
+    patches: bool
+    maintenance: bool
+    drift: bool
+    health: HealthQuery
+    slurm_clients: bool
+    slurm_cluster: bool
 
 
 class NodeFacts(TypedDict, total=False):
@@ -52,7 +101,10 @@ class NodeFacts(TypedDict, total=False):
     changed_at: dict[str, float | None]
     owners: dict[str, int | None]
     cuda_toolkits: list[str]  # those that have a compiler under /usr/local, whoever installed it
-    current_baselines: list[str]
+    baseline: dict[str, baseline.Summary]  # by role
+    exposed_containers: list[str]  # that a reload of systemd would take the GPUs from
+    rdma: Rdma
+    storage: StorageFacts
     unedited_runtimes: list[str]
     workload: workload.Workload
     slurm_hardware: slurm.Hardware
@@ -69,19 +121,19 @@ class NodeFacts(TypedDict, total=False):
     slurm_clients: Clients
 
 
-def gather(name: str, asked: Mapping[str, Any]) -> NodeFacts:
+def gather(name: str, asked: Query) -> NodeFacts:
     """The cheap facts always; of the others, those that are `asked`."""
     facts: NodeFacts = {"system": system.system(), "pci": pci.scan(), "driver": driver.observe()}
     if "packages" in asked:
         manager = package_manager.of_this_node()
-        facts["packages"], facts["unfinished_packages"] = manager.installed(asked["packages"])
+        facts["packages"], facts["unfinished_packages"] = manager.installed([*asked["packages"]])
         facts["held_packages"] = manager.held()
         facts["package_sources"] = manager.sources()
         facts["package_files"] = {path: read(Path(path)) for path in manager.MANAGED_FILES}
     if asked.get("boot"):
         facts["boot"] = boot.observe()
     facts["programs"] = [program for program in asked.get("programs", ()) if find(program)]
-    facts["units"] = {unit: units.unit(unit, files) for unit, files in asked.get("units", {}).items()}
+    facts["units"] = units.observe(asked.get("units", {}))
     facts["kernel_modules"] = {
         each: kernel_modules.module_state(each) for each in asked.get("kernel_modules", ())
     }
@@ -92,16 +144,21 @@ def gather(name: str, asked: Mapping[str, Any]) -> NodeFacts:
     if asked.get("cuda_toolkits"):
         compilers = Path("/usr/local").glob("cuda-*.*/bin/nvcc")
         facts["cuda_toolkits"] = [path.parents[1].name.removeprefix("cuda-") for path in compilers]
-    if "current_baselines" in asked:
-        facts["current_baselines"] = baseline.current(asked["current_baselines"])
+    if asked.get("baseline"):
+        facts["baseline"] = baseline.summaries(facts.get("packages", {}))
+        guarded = (Path(path) for each in facts["baseline"].values() for path in each["files"])
+        programs = Path("/usr/local/lib").glob("gpufleet*/*.pyz")
+        facts["fingerprints"].update({str(path): fingerprint(path) for path in (*guarded, *programs)})
+    if asked.get("exposed_containers"):
+        facts["exposed_containers"] = list(scopes.exposed())
     if asked.get("unedited_runtimes"):
         facts["unedited_runtimes"] = _unedited_runtimes()
     if asked.get("smi"):
         # As root, nvidia-smi would load a module that is only installed.
-        waits = asked["smi"] == "once loaded" and not facts["driver"]["loaded_version"]
-        facts["smi"] = smi.no_report("absent", "the driver is not loaded") if waits else smi.query()
+        is_loaded = facts["driver"]["loaded_version"]
+        facts["smi"] = smi.query() if is_loaded else smi.no_report("absent", "the driver is not loaded")
     if asked.get("mig"):
-        facts["mig"] = mig.observe(facts["smi"], with_profiles=asked["mig"] == "profiles")
+        facts["mig"] = mig.observe(facts["smi"], with_profiles=asked.get("mig_profiles", False))
     if asked.get("addresses"):
         facts["addresses"] = addresses.addresses()
     if asked.get("slurm_hardware"):
@@ -119,7 +176,8 @@ def gather(name: str, asked: Mapping[str, Any]) -> NodeFacts:
             from .._kubernetes import kubelet
 
             facts["kubernetes_state"] = kubelet.state()
-    return facts | _for_day_two(asked)
+    _add_rarer_facts(facts, asked)
+    return facts
 
 
 def _unedited_runtimes() -> list[str]:
@@ -139,9 +197,18 @@ def _unedited_runtimes() -> list[str]:
     return found
 
 
-def _for_day_two(asked: Mapping[str, Any]) -> NodeFacts:
-    """A module is compiled anew at every call, so `site` imports none of the larger parts."""
-    facts: NodeFacts = {}
+def _add_rarer_facts(facts: NodeFacts, asked: Query) -> None:
+    """A module is compiled anew at every call, so these parts are imported only on demand."""
+    if asked.get("rdma"):
+        from . import rdma
+
+        facts["rdma"] = rdma.observe()
+    if "storage" in asked:
+        from .._storage import mounts
+
+        storage = facts["storage"] = mounts.gather(**asked["storage"])
+        for each in (*storage["places"].values(), storage["rpcbind"]):
+            facts["units"].update(each["units"] if each else {})
     if asked.get("patches"):
         facts["patches"] = package_manager.of_this_node().patches()
     if asked.get("maintenance"):
@@ -162,7 +229,6 @@ def _for_day_two(asked: Mapping[str, Any]) -> NodeFacts:
         from .._slurm.view import observe
 
         facts["slurm_cluster"] = observe()
-    return facts
 
 
 def _gpu_count(given: object) -> int | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TypedDict
 
@@ -26,8 +26,19 @@ class Unit(TypedDict):
 
 
 def unit(name: str, files: Iterable[str] = ()) -> Unit:
-    lines = run("systemctl", "show", f"--property={_PROPERTIES}", name).stdout.splitlines()
-    shown = dict(line.split("=", 1) for line in lines if "=" in line)
+    return observe({name: files})[name]
+
+
+def observe(files_by_unit: Mapping[str, Iterable[str]]) -> dict[str, Unit]:
+    if not files_by_unit:
+        return {}
+    shown = run("systemctl", "show", f"--property={_PROPERTIES}", "--", *files_by_unit).stdout.split("\n\n")
+    shown += [""] * len(files_by_unit)  # Where systemd does not run, there is no answer.
+    return {name: _parse(text, files) for (name, files), text in zip(files_by_unit.items(), shown)}
+
+
+def _parse(text: str, files: Iterable[str]) -> Unit:
+    shown = dict(line.split("=", 1) for line in text.splitlines() if "=" in line)
     active = shown.get("ActiveState") in ("active", "reloading")
     # slurmd stays in this state for as long as it finds no controller.
     starting = shown.get("ActiveState") == "activating"

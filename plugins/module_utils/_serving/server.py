@@ -193,7 +193,7 @@ def _run(settings: Settings) -> str | None:
 
 
 def _record(scope: baseline.Scope) -> None:
-    baseline.record("model_server", scope, accepts_edits=False)
+    baseline.record("model_server", scope)
 
 
 def _start() -> str | None:

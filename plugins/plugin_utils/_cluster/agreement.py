@@ -18,14 +18,14 @@ _NAMES_SHOWN = 6
 Choices = Mapping[str, Choice]  # one node's, by component
 
 
-def name_of(variables: Mapping[str, Any]) -> str:
+def name_of(variables: Mapping[str, object]) -> str:
     """Machines outside any cluster share their versions with those of the same source and workspace."""
     cluster, *place = (variables.get(name) for name in NAMING_VARIABLES)
     return str(cluster or "#".join(map(str, filter(None, place))) or "default")
 
 
 def preview_in(variables: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A host's last preview, as tasks/preview.yml has registered it."""
+    """A host's last preview, as its playbook has registered it."""
     second: Mapping[str, Any] = variables.get("_site_final_preview", {})
     return second if "choices" in second else variables["_site_preview"]
 

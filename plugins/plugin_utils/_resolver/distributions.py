@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from ...module_utils._node.listing import Repository
 from ...module_utils._node.system import System
@@ -19,7 +19,6 @@ _EL_10_KEY = ("CDF6BA43.pub", "327FC5D76A76DC2099AEF71F7ABC4241CDF6BA43")
 
 _REBUILDS = {"almalinux": "rhel", "rocky": "rhel"}
 _TITLES = {"amzn": "Amazon Linux", "debian": "Debian", "rhel": "EL", "ubuntu": "Ubuntu"}
-_MIRROR_KEYS = ("url", "key_url", "key_fingerprint", "proxy")
 
 
 @dataclass(frozen=True)
@@ -62,23 +61,42 @@ def distribution_of(system: System) -> Distribution:
     )
 
 
-def repository_for(system: System, mirror: Mapping[str, object]) -> Repository:
+@dataclass(frozen=True)
+class Mirror:
+    """What nvidia_driver_repository has in place of NVIDIA's own."""
+
+    url: str | None = None
+    key_url: str | None = None
+    key_fingerprint: str | None = None
+    proxy: str | None = None
+
+    @classmethod
+    def read(cls, given: object, variable: str) -> Mirror:
+        keys = [field.name for field in fields(cls)]
+        if not isinstance(given, Mapping) or not set(given) <= set(keys):
+            raise Refusal(f"{variable} is a mapping with no other keys than {', '.join(keys)}.")
+        texts = {key: str(value).strip() for key, value in given.items() if value}
+        return cls(
+            **{
+                key: (key_fingerprint if key == "key_fingerprint" else plain_url)(f"{variable}.{key}", text)
+                for key, text in texts.items()
+                if text
+            }
+        )
+
+
+def repository_for(system: System, mirror: Mirror) -> Repository:
     """NVIDIA's repository for the node, or the same folder in the user's mirror."""
     distribution = distribution_of(system)
     folder = {"x86_64": "x86_64", "aarch64": distribution.arm_folder}.get(system["architecture"])
     if folder is None:
         raise Refusal(f"NVIDIA has no packages for {system['architecture']}. Use x86_64 or aarch64.")
-    if not isinstance(mirror, Mapping) or not set(mirror) <= set(_MIRROR_KEYS):
-        raise Refusal(
-            f"nvidia_driver_repository is a mapping with no other keys than {', '.join(_MIRROR_KEYS)}."
-        )
-
-    base = _url(mirror, "url") or NVIDIA_REPOSITORIES
+    base = mirror.url or NVIDIA_REPOSITORIES
     url = f"{base.rstrip('/')}/{distribution.family}{distribution.release.replace('.', '')}/{folder}/"
-    key_file, nvidias_fingerprint = distribution.signing_key
-    given = mirror.get("key_fingerprint") or nvidias_fingerprint
-    fingerprint = key_fingerprint("nvidia_driver_repository.key_fingerprint", given)
-    return Repository(url, _url(mirror, "key_url") or url + key_file, fingerprint, _url(mirror, "proxy"))
+    key_file, fingerprint = distribution.signing_key
+    return Repository(
+        url, mirror.key_url or url + key_file, mirror.key_fingerprint or fingerprint, mirror.proxy
+    )
 
 
 def key_fingerprint(variable: str, given: object) -> str:
@@ -96,8 +114,3 @@ def plain_url(variable: str, url: str) -> str:
             "A login belongs in /etc/apt/auth.conf.d or /etc/dnf/dnf.conf on the nodes."
         )
     return url
-
-
-def _url(mirror: Mapping[str, object], key: str) -> str | None:
-    url = str(mirror.get(key) or "").strip()
-    return plain_url(f"nvidia_driver_repository.{key}", url) if url else None

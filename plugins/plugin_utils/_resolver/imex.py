@@ -15,21 +15,23 @@ PEERS_FILE = "/etc/nvidia-imex/nodes_config.cfg"
 _VARIABLE = "fabric_manager_imex_peers"
 
 
-def requested_peers(request: object, own_addresses: Collection[str]) -> list[str] | None:
+def read_peers(request: object, variable: str) -> list[str] | None:
     """The addresses in one order, however they were written: the daemons reject a peer whose list differs."""
     if request is None or request == "":
         return None
     if isinstance(request, str) or not isinstance(request, Sequence):
-        raise Refusal(f"{_VARIABLE} must be a list of IP addresses, as in [192.0.2.10, 192.0.2.11].")
+        raise Refusal(f"{variable} must be a list of IP addresses, as in [192.0.2.10, 192.0.2.11].")
     addresses = sorted(set(map(_address, request)), key=lambda address: (address.version, int(address)))
-    peers = list(map(str, addresses))
+    return list(map(str, addresses))
+
+
+def check_is_among(peers: Sequence[str], own_addresses: Collection[str]) -> None:
     if peers and not set(peers) & set(own_addresses):
         usable = [each for each in own_addresses if _is_reachable(ip_address(each))]
         raise Refusal(
             f"{_VARIABLE} lacks this node, which has {', '.join(usable)}. "
             "List every node of its NVLink domain, by an address that is on one of its interfaces."
         )
-    return peers
 
 
 def listed_peers(text: str | None) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from .._refusal import Refusal
 
@@ -38,10 +38,14 @@ def available(listing: Listing, package: str, release: str) -> str | None:
     return newest(version for version in listing.get(package, ()) if upstream(version) == release)
 
 
-def requested(variable: str, value: object, pattern: str, example: str) -> str | None:
-    """A version from a user's variable, which YAML may have read as a number."""
-    if value is None or value == "":
-        return None
-    if not re.fullmatch(pattern, str(value).strip(), re.ASCII):
-        raise Refusal(f"{variable} is {str(value)!r}. Write it like {example}, or leave it unset.")
-    return str(value).strip()
+def requested(pattern: str, example: str) -> Callable[[object, str], str | None]:
+    """Reads a version from a user's variable, which YAML may have taken for a number."""
+
+    def read(value: object, variable: str) -> str | None:
+        if value is None or value == "":
+            return None
+        if not re.fullmatch(pattern, str(value).strip(), re.ASCII):
+            raise Refusal(f"{variable} is {str(value)!r}. Write it like {example}, or leave it unset.")
+        return str(value).strip()
+
+    return read

@@ -8,10 +8,10 @@ from .._refusal import Refusal
 from .._resolver.versions import Listing
 from .kernels import METAPACKAGE
 from .node import Node
-from .packages import Installation
+from .state import State
 
 
-def add_modules(plan: Installation, node: Node, missing: list[str]) -> None:
+def add_modules(state: State, node: Node, missing: list[str]) -> None:
     kernel, installed = node.facts["system"]["kernel"], node.facts["packages"]
     listing = node.read_repository(None).listing
     packages = _debs(node, listing) if node.distribution.manager == "apt" else _rpms(node, listing)
@@ -20,16 +20,16 @@ def add_modules(plan: Installation, node: Node, missing: list[str]) -> None:
             f"This board's switches are managed through {' and '.join(missing)}, which kernel {kernel} "
             "lacks. No repository has a package for it. Update the kernel and reboot, or install DOCA-OFED."
         )
-    plan.packages += packages
+    state.packages += packages
 
     for image, version in installed.items():
         if node.distribution.family == "ubuntu" and (match := re.fullmatch(METAPACKAGE, image)):
             # It brings the modules of each later kernel. A newer one would also bring a new kernel now.
             follower = f"linux-modules-extra-{match[1]}"
             if version in listing.get(follower, ()):
-                plan.packages.append(f"{follower}={version}")
+                state.packages.append(f"{follower}={version}")
             elif follower in listing and follower not in installed:
-                plan.notices.append(f"Install {follower} with the next kernel, or the fabric stays down.")
+                state.notices.append(f"Install {follower} with the next kernel, or the fabric stays down.")
 
 
 def _debs(node: Node, listing: Listing) -> list[str]:

@@ -1,17 +1,18 @@
-"""A node as a plan sees it, and the way a plan says what it needs to see."""
+"""A node as the roles and the playbooks see it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
-from functools import reduce
-from typing import Any
+from typing import Protocol
 
 from ...module_utils._gpu.pci import Gpu
 from ...module_utils._node.facts import NodeFacts
 from ...module_utils._node.listing import Repository
 from .._resolver.distributions import Distribution, distribution_of
+from .._resolver.driver import Driver
+from .._resolver.installed import driver_in
 from .._resolver.versions import Listing
 from .cluster_versions import ClusterVersion
 
@@ -26,16 +27,27 @@ class PackageIndex:
     streams: Sequence[str] = ()
 
 
+class RepositoryReader(Protocol):
+    """Slow, and never needed for a converged node."""
+
+    def __call__(
+        self, repository: Repository | None, /, packages: Sequence[str] = (), hint: str = ""
+    ) -> PackageIndex:
+        """Without `packages`, those of the GPU stack and the kernel. `hint` is for a failure."""
+
+
 @dataclass(frozen=True)
 class Node:
     name: str
     facts: NodeFacts
-    read_repository: Callable[
-        [Repository | None], PackageIndex
-    ]  # slow, and never needed for a converged node
+    read_repository: RepositoryReader
     check_mode: bool = False
     baking: bool = False  # it builds an image: its bus is made up, and nothing is started
+    upgrading: bool = False  # it is drained, and the playbook upgrade moves its versions
     cluster_versions: Mapping[str, Sequence[ClusterVersion]] = field(default_factory=dict)  # by component
+    planned_driver: Driver | None = None  # that a check run has not installed
+    done: Mapping[str, object] = field(default_factory=dict)  # the role's past events, with their results
+    complaints: dict[str, str] = field(default_factory=dict)  # of the modules and commands that may fail
     today: date = field(default_factory=date.today)
 
     @property
@@ -52,45 +64,15 @@ class Node:
         loaded = driver["loaded_version"]
         return loaded is not None and driver["installed_version"] in (loaded, None)
 
+    @property
+    def packaged_driver(self) -> Driver | None:
+        return self.planned_driver or driver_in(self.facts["packages"]).driver
 
-@dataclass(kw_only=True)
-class Plan:
-    """What a role's tasks are to do."""
-
-    applies: bool = True  # false where the node lacks the hardware
-    notices: list[str] = field(default_factory=list)
-
-    def result(self) -> dict[str, Any]:
-        """For the task that asked for it."""
-        return asdict(self)
-
-
-@dataclass(frozen=True)
-class Step:
-    decide: Callable[..., Plan]
-    observes: dict[str, Any]
-
-
-def observing(**observes: Any) -> Callable[[Callable[..., Plan]], Step]:
-    """Make a step of a function of a node and the user's options. `_node.facts.gather` lists the keywords."""
-    return lambda decide: Step(decide, observes)
-
-
-def together(*steps: Step, **more: Any) -> dict[str, Any]:
-    """All that the steps observe, and more."""
-    return merged(more, *(step.observes for step in steps))
-
-
-def merged(*observed: dict[str, Any]) -> dict[str, Any]:
-    return reduce(_merged, observed)
-
-
-def _merged(first: Any, second: Any) -> Any:
-    if isinstance(second, dict):
-        return {
-            **(first or {}),
-            **{key: _merged((first or {}).get(key), each) for key, each in second.items()},
-        }
-    if isinstance(second, list | tuple):
-        return list(dict.fromkeys([*(first or ()), *second]))
-    return second
+    @property
+    def driver_version(self) -> str | None:
+        """Which the rest of the stack has to match."""
+        if self.planned_driver:
+            return self.planned_driver.version
+        module, packaged = self.facts["driver"], self.packaged_driver
+        # A builder may have the module only for another kernel than the one it runs.
+        return module["installed_version"] or (packaged and packaged.version) or module["loaded_version"]

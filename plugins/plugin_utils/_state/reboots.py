@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from .kernels import needing_module
 from .node import Node
 
 REQUIRED = "/run/reboot-required"  # by a package of Debian or Ubuntu, or by `upgrade`
-
-OBSERVES: dict[str, Any] = {"boot": True, "changed_at": [REQUIRED]}
 
 
 def for_the_system(node: Node) -> str | None:

@@ -1,77 +1,73 @@
 ---
+- name: Try the API server, its CA and the token
+  gpufleet.cluster._kubelet:
+    step: probe
+    given: "{{ _kubernetes_agent.cluster }}"
+    token: "{{ kubernetes_agent_token }}"
+  register: _kubernetes_agent_probe
+
+- name: Install containerd and the kubelet
+  gpufleet.cluster._converge:
+    role: kubernetes_agent
+    done:
+      probe: "{{ _kubernetes_agent_probe }}"
+  register: _kubernetes_agent
+
+- name: Give containerd the GPUs
+  ansible.builtin.include_role:
+    name: gpufleet.cluster.container_toolkit
+  when: _kubernetes_agent.needs_toolkit
+
 - name: Give the kubelet the CA and, until it has joined, the token
   gpufleet.cluster._kubelet:
     step: admit
-    given: "{{ _kubernetes_agent_entry.cluster }}"
+    given: "{{ _kubernetes_agent.cluster }}"
     token: "{{ kubernetes_agent_token }}"
   register: _kubernetes_agent_admission
 
-- name: Plan the kubelet's settings
-  gpufleet.cluster._plan:
-    step: kubernetes_agent.configure
-    given: "{{ _kubernetes_agent_given }}"
-    seen: "{{ _kubernetes_agent_admission.seen }}"
-  register: _kubernetes_agent_settings
-
-- name: Make the kubelet's folders
-  ansible.builtin.file:
-    path: "{{ item }}"
-    state: directory
-    mode: "0755"
-  loop: "{{ _kubernetes_agent_settings.folders }}"
-
 - name: Run the kubelet with its settings, or else with those that it had
   block:
-    - name: Write the kubelet's settings
-      ansible.builtin.copy: &file
-        dest: "{{ item.key }}"
-        content: "{{ item.value }}"
-        mode: "0644"
-      loop: "{{ _kubernetes_agent_settings.files | dict2items }}"
-      loop_control:
-        label: "{{ item.key }}"
-
-    - name: Plan the start of containerd and the kubelet
-      gpufleet.cluster._plan:
-        step: kubernetes_agent.start
-        given: "{{ _kubernetes_agent_given }}"
-        seen: "{{ _kubernetes_agent_admission.seen }}"
-      register: _kubernetes_agent_start
-
     - name: Start containerd and the kubelet
-      ansible.builtin.import_role:
-        name: gpufleet.cluster._common
-        tasks_from: start
-      vars:
-        _common_subject: containerd and the kubelet
-        _common_plan: "{{ _kubernetes_agent_start }}"
+      gpufleet.cluster._converge:
+        role: kubernetes_agent
+        done: &admitted
+          probe:
+          admit: "{{ _kubernetes_agent_admission }}"
+      register: _kubernetes_agent
 
     - name: Wait until the node is Ready, remove the token, and set the labels
       gpufleet.cluster._kubelet:
         step: await
-        given: "{{ _kubernetes_agent_start.awaited }}"
-      when: _kubernetes_agent_start.awaited is not none
+        given: "{{ _kubernetes_agent.awaited }}"
+      register: _kubernetes_agent_ready
+      when: _kubernetes_agent.awaited is defined
   rescue:
     - name: Put the kubelet's settings back
-      ansible.builtin.copy: *file
-      loop: "{{ _kubernetes_agent_settings.previous | dict2items }}"
+      ansible.builtin.copy:
+        dest: "{{ item.key }}"
+        content: "{{ item.value }}"
+        mode: "0644"
+      loop: "{{ _kubernetes_agent.previous | default({}) | dict2items }}"
       loop_control:
         label: "{{ item.key }}"
+      register: _kubernetes_agent_undone
 
-    - name: Restart the kubelet with them
+    - name: Restart the kubelet with them # noqa: no-handler
       ansible.builtin.systemd_service:
         name: kubelet
         state: restarted
         daemon_reload: true
-      when: _kubernetes_agent_settings.previous | length > 0
+      when: _kubernetes_agent_undone is changed
 
     - name: Fail with the cause
       ansible.builtin.fail:
         msg: >-
           {{ ansible_failed_result.msg }}
-          {{ 'The kubelet has its earlier settings again.' if _kubernetes_agent_settings.previous else '' }}
+          {{ 'The kubelet has its earlier settings again.' if _kubernetes_agent_undone is changed else '' }}
 
-- name: Record the baseline for audit and heal
-  gpufleet.cluster._baseline:
+- name: Record the kubelet for audit and heal
+  gpufleet.cluster._converge:
     role: kubernetes_agent
-    scope: "{{ _kubernetes_agent_settings.scope }}"
+    done:
+      <<: *admitted
+      await: "{{ _kubernetes_agent_ready }}"

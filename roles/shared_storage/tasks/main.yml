@@ -1,4 +1,9 @@
 ---
-- name: Converge the storage
-  ansible.builtin.include_tasks: converge.yml
-  when: shared_storage_enabled | bool
+- name: Install the storage's clients, and set up local scratch space
+  gpufleet.cluster._converge:
+    role: shared_storage
+  register: _shared_storage
+
+- name: Mount from the servers
+  ansible.builtin.include_tasks: mount.yml
+  when: _shared_storage.event == 'unmount'

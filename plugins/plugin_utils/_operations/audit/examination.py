@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....module_utils._health.findings import Finding, GpuSummary, Verdict, finding
+from ....module_utils._health.findings import Finding, GpuSummary, Verdict, faults, finding
 from ....module_utils._health.watch import SETTINGS, STATUS
 from ....module_utils._node import ledger, remediations
 from ....module_utils._node.baseline import Drift
@@ -17,11 +17,14 @@ from ..._cluster.agreement import some
 from ..._cluster.stack_record import RECORD
 from ..._resolver import fabric
 from ..._resolver.versions import upstream
-from ..._roles import node_health, nvidia_driver
+from ..._roles.node_health import status
+from ..._roles.nvidia_driver.driver_start import reboot_cause
+from ..._roles.nvidia_driver.module_options import CHANGED_SINCE_LOAD
 from ..._state import reboots
 from ..._state.cluster_versions import COMPONENTS
-from ..._state.node import Node, Plan, observing, together
+from ..._state.node import Node
 from ..site import stack
+from ..step import Plan, observing
 from ..upgrade import target
 
 _SCHEDULERS = {"slurm": "slurmd", "kubernetes": "kubelet"}
@@ -45,6 +48,7 @@ class Examination(ClusterView):
     gpu_model: str | None
     gpus: list[str]  # their addresses
     has_mig: bool
+    is_comparable: bool  # with its variables
     system: str
     traits: dict[str, str]
     loose: list[str] = field(default_factory=list)
@@ -61,16 +65,14 @@ def ask(node: Node) -> ClusterView:
 
 
 @observing(
-    **together(
-        ask,
-        stack.installed,
-        boot=True,
-        drift=True,
-        maintenance=True,
-        units={**_DAEMONS, "kubelet": []},
-        texts=[str(remediations.PATH), str(SETTINGS), str(STATUS), OPTIONS_FILE],
-        changed_at=[nvidia_driver.CHANGED_SINCE_LOAD, *reboots.OBSERVES["changed_at"]],
-    )
+    ask,
+    stack.installed,
+    boot=True,
+    drift=True,
+    maintenance=True,
+    units={**_DAEMONS, "kubelet": []},
+    texts=[str(remediations.PATH), str(SETTINGS), str(STATUS), OPTIONS_FILE],
+    changed_at=[CHANGED_SINCE_LOAD, reboots.REQUIRED],
 )
 def examine(node: Node) -> Examination:
     """It also observes `health`."""
@@ -85,7 +87,7 @@ def examine(node: Node) -> Examination:
         verdict=health["verdict"],
         findings=[
             *(_unless_misdeclared(node, each) for each in said),
-            *node_health.own_findings(node),
+            *status.own_findings(node),
             *_drift(drift),
             *_reboots(node),
             *_leftovers(node),
@@ -93,6 +95,7 @@ def examine(node: Node) -> Examination:
         unchecked=unchecked + ([] if drift else ["file", "pin", "service"]),
         gpu_model=next((gpu["model"] or gpu["device_id"] for gpu in node.gpus), None),
         gpus=[gpu["address"] for gpu in health["gpus"]],
+        is_comparable=drift is not None and "nvidia_smi" not in unchecked and not faults(health),
         has_mig=any(gpu["mig"] not in (None, "off") for gpu in health["gpus"]),
         system=f"{system['distribution']} {system['release']} {system['architecture']}",
         traits=_traits(node),
@@ -117,7 +120,7 @@ def _unless_misdeclared(node: Node, found: Finding) -> Finding:
     """No reboot brings a GPU that the node has never had."""
     if (found["check"], found["subject"], found["action"]) != ("gpu_count", "expected", "reboot"):
         return found
-    if node_health.most_gpus_seen(node) > len(node.gpus):
+    if status.most_gpus_seen(node) > len(node.gpus):
         return found
     message = f"{found['message']}, and is not known to have had more. Check the declared count."
     return {**found, "message": message, "action": "investigate"}
@@ -159,7 +162,7 @@ def _drift(drift: Drift | None) -> Iterator[Finding]:
 
 def _reboots(node: Node) -> Iterator[Finding]:
     # Without a working driver, the node's health says what is wrong.
-    cause = (nvidia_driver.reboot_cause(node) if node.driver_works else None) or reboots.for_the_system(node)
+    cause = (reboot_cause(node) if node.driver_works else None) or reboots.for_the_system(node)
     if danger := reboots.danger(node):
         yield finding("reboot", "warning", f"Do not reboot it: {danger}.", "converge")
     elif cause:

@@ -102,7 +102,8 @@ def member_of(name: str, own: Mapping[str, Any], controller: str | None) -> Memb
     elif member.is_served:
         reach, visit = own["_audit_reach"], own["_audit_visit"]
         if "findings" in visit:
-            member.seen = visit
+            outdated = own["_audit_variables"].get("findings", ())
+            member.seen = {**visit, "findings": [*visit["findings"], *outdated]}
         else:
             member.status, member.trouble = (
                 "unreachable",

@@ -41,6 +41,7 @@ _BY_CHECK = {
     "mounts": "Check the server and the network. If both are well, drain the node and reboot it.",
     "drain_cap": "Drain it if its other findings are real. If not, mend their cause or ignore that check.",
     "maintenance": "Unless it is running, run that playbook again.",
+    "variables": "Run site, or upgrade for a version. If site was given more variables, give audit those.",
     "lock": "Run upgrade on it, or bring the lock file up to date with `site --tags lock`.",
     **{f"odd_one_out {name}": _MOVE for name in COMPONENTS},
     "odd_one_out fabric_manager": "It follows the driver. Run upgrade on it.",

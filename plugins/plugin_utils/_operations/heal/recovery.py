@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ....module_utils._health.findings import faults
 from ..._refusal import Refusal
-from ..._state.node import Node, Plan, observing
+from ..._state.node import Node
+from ..step import Plan, observing
 
 
 @observing()

@@ -1,5 +1,5 @@
 """The GPU stack in a machine image."""
 
-from .builder import install
+from .builder import ROLE, check
 
-__all__ = ["install"]
+__all__ = ["ROLE", "check"]

@@ -1,24 +1,32 @@
-"""Plans for the playbook image, beyond those of the roles."""
+"""What the playbook image does beyond its roles."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ....module_utils._slurm import munge
 from ..._cluster.agreement import name_of, some
 from ..._cluster.stack_record import lock_path, read_lock
 from ..._refusal import Refusal
 from ..._roles.slurm import packages as slurm_packages
-from ..._state.node import Node, observing
-from ..._state.packages import Installation
+from ..._roles.slurm.repository import Repository
+from ..._state.items import Absent, Service
+from ..._state.node import Node
+from ..._state.options import RoleOptions, option
+from ..._state.queries import merged
+from ..._state.role import Role
+from ..._state.state import State
+from ..._state.variables import switch
+from ..step import Plan, observing
 
+_DAEMONS = ("munge", "slurmd")
 _CLUSTER_FILES = [slurm_packages.CONF, "/etc/systemd/system/slurmd.service.d/gpufleet.conf"]
-# Each machine that is made from the image would share them. DKMS makes new ones.
-_SIGNING_KEYS = [
+# Each machine that is made from the image would share them. DKMS and the role slurm make new ones.
+_KEYS = [
+    str(munge.KEY),
     "/var/lib/dkms/mok.key",
     "/var/lib/dkms/mok.pub",
     "/var/lib/shim-signed/mok/MOK.priv",
@@ -35,7 +43,7 @@ def lock_file(inventories: Iterable[Path]) -> Path | None:
     return None
 
 
-def locked_cluster(lock: object, builder: Mapping[str, Any]) -> str:
+def locked_cluster(lock: object, builder: Mapping[str, object]) -> str:
     """A builder is in no cluster unless it is told. It then takes the only versions that are locked."""
     locked, own = read_lock(lock), name_of(builder)
     if builder["fleet_cluster"] or not locked:
@@ -51,22 +59,9 @@ def locked_cluster(lock: object, builder: Mapping[str, Any]) -> str:
     )
 
 
-@dataclass(kw_only=True)
-class ImageInstallation(Installation):
-    dormant_units: list[str]
-    secrets: list[str]
-
-
-@observing(
-    packages=slurm_packages.PATTERNS,
-    texts=slurm_packages.FILES,
-    fingerprints=slurm_packages.SAMPLES,
-    changed_at=_CLUSTER_FILES,
-    workload=True,
-)
-def install(
-    node: Node, *, with_slurm: bool, repository: Mapping[str, Any], lock: object
-) -> ImageInstallation:
+@observing(fingerprints=slurm_packages.QUERY["fingerprints"], changed_at=_CLUSTER_FILES, workload=True)
+def check(node: Node, *, locked: Mapping[str, object]) -> Plan:
+    """`locked` is the lock file."""
     found = {path for path in _CLUSTER_FILES if node.facts["changed_at"][path]}
     samples = {slurm_packages.CONF} if slurm_packages.has_sample_conf(node) else set()
     in_a_cluster = node.facts["workload"]["schedulers"] or found - samples
@@ -75,16 +70,32 @@ def install(
             "This machine is a cluster's member or runs a GPU driver, and baking would delete its keys. "
             "Use a new machine as the builder."
         )
-    plan = ImageInstallation(dormant_units=[], secrets=[str(munge.KEY), *_SIGNING_KEYS])
-    if (locked := read_lock(lock or None)) and not any(node.cluster_versions.values()):
-        plan.notices.append(
-            f"The lock file is not used for this image. It has versions for {some(locked)}: "
-            "name the cluster with -e fleet_cluster=NAME."
-        )
-    if with_slurm and (node.distribution.slurm or repository):
-        slurm_packages.add(node, plan, ["slurmd"], repository)
-    packages = (*plan.packages, *node.facts["packages"])
-    plan.dormant_units = [
-        unit for unit in ("munge", "slurmd") if any(each.endswith(unit) for each in packages)
+    if (clusters := read_lock(locked or None)) and not any(node.cluster_versions.values()):
+        unused = f"The lock file is not used for this image. It has versions for {some(clusters)}"
+        return Plan(notices=[f"{unused}: name the cluster with -e fleet_cluster=NAME."])
+    return Plan()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(RoleOptions):
+    with_slurm: bool = option("slurm_enabled", switch)
+    repository: Repository | None = option("slurm_repository", Repository.read)
+
+
+def desired(node: Node, options: Options) -> Iterator[State]:
+    if options.with_slurm and (node.distribution.slurm or options.repository):
+        yield slurm_packages.installation(node, ["slurmd"], options.repository)
+    # They stay off until the node joins a cluster.
+    dormant = [
+        Service(name, state=None, enabled=False) for name in _DAEMONS if node.facts["units"][name]["exists"]
     ]
-    return plan
+    yield State(files=list(map(Absent, _KEYS)), services=dormant)
+
+
+ROLE = Role(
+    "image",
+    "image",
+    Options,
+    desired,
+    observes=merged(slurm_packages.QUERY, {"units": {name: [] for name in _DAEMONS}, "changed_at": _KEYS}),
+)

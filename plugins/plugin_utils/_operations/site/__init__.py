@@ -1,6 +1,6 @@
-"""Each node's plan, made before anything changes."""
+"""Each node's plan, made before anything changes, and the run's summary."""
 
+from .roles import ROLES
 from .stack import installed
-from .up_to_date import SCOPES, preview
 
-__all__ = ["SCOPES", "installed", "preview"]
+__all__ = ["ROLES", "installed"]

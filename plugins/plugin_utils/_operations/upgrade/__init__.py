@@ -3,6 +3,7 @@
 from .node_steps import (
     begin,
     check_clients,
+    check_free,
     check_lustre,
     check_permission,
     check_versions,
@@ -18,6 +19,7 @@ from .target import outcome, preview
 __all__ = [
     "begin",
     "check_clients",
+    "check_free",
     "check_lustre",
     "check_permission",
     "check_versions",

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ....module_utils._health.findings import Finding, faults
 from ....module_utils._node import documents
 from ....module_utils._storage.names import RECORD as MOUNTS
 from ..._refusal import Refusal
 from ..._state import kernels, reboots, variables
-from ..._state.node import Node, Plan, observing, together
-from ..._state.packages import Installation
-from ..._state.services import why_busy
+from ..._state.node import Node
+from ..._state.workload import why_busy, why_others_need_it
 from ..site import stack
+from ..step import Plan, observing
 from . import target as upgrade
-from .target import BOOT_ID, Stack
+from .target import BOOT_ID, Pins, Stack
 
 _DAEMONS = ("munge", "slurmdbd", "slurmctld", "slurmd")
 
@@ -24,10 +24,10 @@ _DAEMONS = ("munge", "slurmdbd", "slurmctld", "slurmd")
 class Beginning(Plan):
     was_changed: bool  # by an earlier run, so that it may not go back to work unverified
     phase: str
-    details: dict[str, Any]  # for its note
-    forward: dict[str, dict[str, Any]]  # the pins
+    details: dict[str, object]  # for its note
+    forward: Pins  # the pins
     before: Stack
-    backward: dict[str, dict[str, Any]]
+    backward: Pins
 
 
 @dataclass(kw_only=True)
@@ -36,8 +36,9 @@ class Changing(Plan):
 
 
 @dataclass(kw_only=True)
-class Patching(Installation):
-    details: dict[str, Any] = field(default_factory=dict)
+class Patching(Plan):
+    packages: list[str] = field(default_factory=list)  # which are not held afterwards
+    details: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -50,7 +51,7 @@ class Serving(Plan):
     troubles: list[str]
 
 
-@observing(**together(stack.installed, maintenance=True))
+@observing(stack.installed, maintenance=True)
 def begin(node: Node, *, target: Stack) -> Beginning:
     """It also observes `health`. What the node had, and what ailed it, are noted before the first change."""
     note = node.facts["maintenance"]
@@ -81,21 +82,27 @@ def is_changing(node: Node) -> Changing:
 def patch(node: Node) -> Patching:
     if not (patches := upgrade.patches_for(node)):
         return Patching()
-    # As prerequisites, they are not held afterwards.
-    return Patching(prerequisites=patches, details={"patched_in": node.facts["texts"][BOOT_ID]})
+    return Patching(packages=patches, details={"patched_in": node.facts["texts"][BOOT_ID]})
 
 
 @observing(packages=["*"], boot=True, texts=[str(MOUNTS)])
-def lustre_client(node: Node, *, packages: object) -> Installation:
+def lustre_client(node: Node, *, packages: Sequence[str]) -> Patching:
     """Its packages for the kernel of the next boot."""
     record = documents.loads(node.facts["texts"][str(MOUNTS)], str(MOUNTS), "mounts") or {"mounts": {}}
     if not any(mount["type"] == "lustre" for mount in record["mounts"].values()):
-        return Installation()
+        return Patching()
     kernel = kernels.needing_module(node)[-1]["release"]
     wanted = (str(each).replace("KERNEL", kernel) for each in variables.listed(packages))
-    return Installation(
-        prerequisites=[each for each in wanted if each.partition("=")[0] not in node.facts["packages"]]
+    return Patching(
+        packages=[each for each in wanted if each.partition("=")[0] not in node.facts["packages"]]
     )
+
+
+@observing(workload=True)
+def check_free(node: Node) -> Plan:
+    if hindrance := why_busy(node):
+        raise Refusal(hindrance)
+    return Plan()
 
 
 @observing(boot=True)
@@ -106,15 +113,7 @@ def check_lustre(node: Node) -> Plan:
 
 @observing(slurm_clients=True)
 def check_clients(node: Node) -> Plan:
-    """A drain does not cover the jobs on other machines that this one's reboot would end."""
-    clients = node.facts["slurm_clients"]
-    if clients["interactive"]:
-        _refuse_reboot(f"that would end the job of {', '.join(clients['interactive'][:3])}")
-    if clients["need_this_controller"]:
-        _refuse_reboot(
-            "a job that starts a step fails while no controller answers. "
-            "Drain the compute nodes first, or add a backup controller"
-        )
+    _refuse_reboot(why_others_need_it(node))
     return Plan()
 
 
@@ -126,7 +125,7 @@ def check_permission(node: Node, *, may_reboot: bool, own_boot: str) -> Plan:
     return Plan()
 
 
-@observing(maintenance=True, workload=True, texts=[BOOT_ID], **reboots.OBSERVES)
+@observing(maintenance=True, workload=True, texts=[BOOT_ID], boot=True, changed_at=[reboots.REQUIRED])
 def reboot(node: Node, *, patches: bool) -> Reboot:
     """For the patches, where a new driver has not already brought one."""
     if not (upgrade.is_patched_since_boot(node) or (patches and reboots.for_the_system(node))):
@@ -154,7 +153,7 @@ def verify_head(node: Node, *, before: list[str] | None = None) -> Serving:
     return Serving(troubles=list(troubles))
 
 
-@observing(**stack.installed.observes)
+@observing(stack.installed)
 def check_versions(node: Node, *, versions: Stack) -> Plan:
     present = upgrade.stack_of(node)
     for key, version in versions.items():
@@ -165,7 +164,7 @@ def check_versions(node: Node, *, versions: Stack) -> Plan:
     return Plan()
 
 
-@observing(**together(stack.installed, maintenance=True, workload=True, units={"slurmd": [], "kubelet": []}))
+@observing(stack.installed, maintenance=True, workload=True, units={"slurmd": [], "kubelet": []})
 def verify(node: Node, *, versions: Stack) -> Plan:
     """It also observes `health`. A fault that the node had before is not the upgrade's."""
     check_versions.decide(node, versions=versions)

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
 
+from ....module_utils._node.facts import Query
 from ....module_utils._node.text import first_few
-from ..._cluster.stack_record import RECORD
+from ..._cluster.stack_record import COPY, RECORD
 from ..._refusal import Refusal
 from ..._resolver import parts
 from ..._resolver.installed import driver_in
 from ..._resolver.libraries import LIBRARIES
 from ..._resolver.versions import numbers
+from ..._roles.nvidia_driver.role import ROLE as NVIDIA_DRIVER
 from ..._state import reboots
 from ..._state.cluster_versions import COMPONENTS, LOCK_FILE
-from ..._state.node import Node, Plan, observing, together
-from ..._state.services import why_busy
-from ..site import stack
+from ..._state.node import Node
+from ..._state.options import Variables
+from ..._state.queries import merged
+from ..._state.variables import switch
+from ..._state.workload import why_busy
+from ..site import roles, stack
+from ..step import Plan, observing
 
 # Each component's version, and the driver's `flavor` and `source`.
 Stack = dict[str, str]
-Roles = Mapping[str, Mapping[str, Any]]  # each has `runs` and `options`
+Pins = dict[str, str | bool | None]  # by variable
 
 # A newer Slurm on a node than on its controller cannot join, and the stack moves only by its versions.
 _NEVER_PATCHED = "|".join(
@@ -38,37 +43,52 @@ _PACKAGES_OF = {
 
 
 @dataclass(kw_only=True)
-class Prospect(stack.Preview):
+class Prospect(stack.Versions):
+    machine: str = ""
+    actions: list[str] = field(default_factory=list)
     target: Stack = field(default_factory=dict)
+    reboots: bool = False
     is_due: bool = False
     passed_over: str | None = None  # why
     precedence: int = 0  # the lowest goes first
 
 
-@observing(**together(stack.preview, stack.installed, maintenance=True, texts=[BOOT_ID], **reboots.OBSERVES))
+def _query(variables: Variables) -> Query:
+    return merged(*(role.configured(variables).query for role in roles.of_host(variables, roles.GPU_STACK)))
+
+
+@observing(
+    stack.installed,
+    maintenance=True,
+    workload=True,
+    boot=True,
+    texts=[BOOT_ID, COPY],
+    changed_at=[reboots.REQUIRED],
+    query_of=_query,
+)
 def preview(
     node: Node,
     *,
-    roles: Roles,
+    variables: Variables,
     drainable: Mapping[str, bool],
     allows_downgrade: bool,
-    may_reboot: bool,
     own_boot: str,
     is_head: bool,
-    tentative: bool,
+    tentative: bool = True,
 ) -> Prospect:
     """It also observes `health`, and `patches` where those are wanted. `drainable` is by scheduler.
 
     A head node, a controller or login node that runs no job, is patched even if it may not be rebooted.
     """
-    left = Prospect(record=node.facts["texts"][RECORD], passed_over=_obstacle(node, roles, drainable))
+    left = Prospect(record=node.facts["texts"][RECORD], passed_over=_obstacle(node, variables, drainable))
     try:
-        plan = _prospect(node, roles, allows_downgrade, tentative)
+        plan = _prospect(node, variables, allows_downgrade, tentative)
     except Refusal:
         if not left.passed_over:
             raise
         return left
     if plan.reboots and not is_head:
+        may_reboot = switch(variables["nvidia_driver_reboot"], "nvidia_driver_reboot")
         left.passed_over = left.passed_over or why_never_rebooted(node, may_reboot, own_boot)
     if not left.passed_over:
         return plan
@@ -88,40 +108,61 @@ def is_patched_since_boot(node: Node) -> bool:
     return bool(note and note["details"].get("patched_in", "") == node.facts["texts"][BOOT_ID])
 
 
-def _prospect(node: Node, roles: Roles, allows_downgrade: bool, tentative: bool) -> Prospect:
-    note, present = node.facts["maintenance"], stack_of(node)
-    preview = _preview(node, _following_the_lock(node, roles), tentative)
-    plan = Prospect(**vars(preview), precedence=_precedence(node))
-    if plan.refused:
-        return plan
+def _prospect(node: Node, variables: Variables, allows_downgrade: bool, tentative: bool) -> Prospect:
+    note, present, texts = node.facts["maintenance"], stack_of(node), node.facts["texts"]
+    plan = Prospect(record=texts[RECORD], record_copy=texts[COPY], precedence=_precedence(node))
+    try:
+        forecast = _forecast(node, _following_the_lock(node, variables))
+    except Refusal:
+        if not tentative:
+            raise
+        return replace(plan, choices=stack.choices_after_a_refusal(node), refused=True)
+    system = node.facts["system"]
+    gpus = " and ".join(f"{count} {model}" for model, count in stack.gpu_models(node).items()) or "no GPU"
+    plan.machine, plan.choices = f"{system['distribution']} {system['release']}, {gpus}", forecast.choices
     plan.target = {component: choice.version for component, choice in plan.choices.items()}
-    plan.target |= {key: value for key, value in plan.driver_kind.items() if value}
+    if driver := forecast.driver:
+        plan.target |= {"flavor": driver.flavor, "source": driver.source}
     moves = {key: (present[key], new) for key, new in plan.target.items() if present.get(key, new) != new}
     if not allows_downgrade:
         _refuse_a_downgrade(moves)
-    patches = patches_for(node)
+    work, patches = _work(forecast), patches_for(node)
     reboot = reboots.for_the_system(node) if "patches" in node.facts else None
-    plan.reboots |= bool(patches or reboot) or is_patched_since_boot(node)
-    plan.is_due = bool(moves or plan.has_work or patches or reboot or (note and note["owner"] == "upgrade"))
+    plan.reboots = bool(forecast.reboot_cause or patches or reboot) or is_patched_since_boot(node)
+    plan.is_due = bool(moves or work or patches or reboot or (note and note["owner"] == "upgrade"))
     plan.actions = [
         *(f"{_title(key)}: {old} to {new}" for key, (old, new) in moves.items()),
         *([f"patch, and reboot: {first_few(patches, _PATCHES_SHOWN, ' ')}"] if patches else []),
         *([f"reboot, since {reboot}"] if reboot and not patches else []),
         *(["finish the last upgrade"] if note else []),
-        *(plan.actions if plan.has_work else []),
-        *(_way_back(node, roles, {**plan.target, **present}, plan.target) if moves and not note else []),
+        *work,
+        *(_way_back(node, variables, {**plan.target, **present}, plan.target) if moves and not note else []),
     ]
     return plan
 
 
-@observing(**stack.installed.observes)
+def _work(forecast: stack.Forecast) -> list[str]:
+    outlooks, cause = forecast.outlooks.values(), forecast.reboot_cause
+    removed = [name for each in outlooks for name in each.difference.packages.removed]
+    installed = dict.fromkeys(name for each in outlooks for name in each.difference.packages.installed)
+    if not (removed or installed or cause):
+        return []
+    return [
+        *([f"remove: {' '.join(removed)}"] if removed else []),
+        f"install: {' '.join(installed) or 'nothing'}",
+        f"reboot: yes, since {cause}" if cause else "reboot: no",
+        *(f"note: {notice}" for each in outlooks for state in each.states[:1] for notice in state.notices),
+    ]
+
+
+@observing(stack.installed)
 def outcome(node: Node) -> Plan:
     """For the record and the lock file, so neither may colour it."""
     return stack.installed.decide(replace(node, cluster_versions={}))
 
 
 def stack_of(node: Node) -> Stack:
-    choices = cast(stack.Preview, outcome.decide(node)).choices
+    choices = stack.installed_choices(replace(node, cluster_versions={}))
     driver = driver_in(node.facts["packages"]).driver
     kind = {"flavor": driver.flavor, "source": driver.source} if driver else {}
     return {**{component: choice.version for component, choice in choices.items()}, **kind}
@@ -133,27 +174,22 @@ def patches_for(node: Node) -> list[str]:
     return [f"{name}={version}" for name, version in sorted(available.items()) if name not in kept]
 
 
-def pins(versions: Stack) -> dict[str, dict[str, Any]]:
-    """The options, by step, that make the roles install exactly these."""
-    driver = {"branch": None, "version": versions.get("driver")}
-    kind = {key: versions.get(key) for key in ("flavor", "source")}
-    libraries = {name: versions.get(name, False) for name in ("nccl", "cudnn")}
+def pins(versions: Stack) -> Pins:
+    """The variables that make the roles install exactly these."""
     return {
-        "nvidia_driver.install": {**driver, **kind, "may_replace": True},
-        "cuda.install": {"version": versions.get("cuda"), **libraries, "may_replace": True},
-        "container_toolkit.install": {"version": versions.get("container_toolkit"), "may_replace": True},
-        "fabric_manager.install": {"may_replace": True},
-        "monitoring.install": {"may_replace": True},
+        "nvidia_driver_branch": None,
+        **{f"nvidia_driver_{key}": versions.get(key) for key in ("flavor", "source")},
+        **{component.variable: versions.get(name) for name, component in COMPONENTS.items()},
     }
 
 
-def _obstacle(node: Node, roles: Roles, drainable: Mapping[str, bool]) -> str | None:
+def _obstacle(node: Node, variables: Variables, drainable: Mapping[str, bool]) -> str | None:
     """What would only hold up the other nodes, or spend their budget of failures."""
     if note := node.facts["maintenance"]:
         return (
             None if note["owner"] == "upgrade" else f"the playbook {note['owner']} has not finished with it"
         )
-    if node.gpus and roles["nvidia_driver"]["runs"] and not driver_in(node.facts["packages"]).driver:
+    if node.gpus and NVIDIA_DRIVER.is_enabled(variables) and not driver_in(node.facts["packages"]).driver:
         return "it has no one driver from packages to go back to. Run site"
     if not all(map(drainable.get, node.facts["workload"]["schedulers"])) and (hindrance := why_busy(node)):
         return f"this inventory cannot drain it, and {hindrance}"
@@ -164,29 +200,15 @@ def _obstacle(node: Node, roles: Roles, drainable: Mapping[str, bool]) -> str | 
     return None
 
 
-def _preview(node: Node, roles: Roles, tentative: bool) -> stack.Preview:
+def _forecast(node: Node, variables: Variables) -> stack.Forecast:
     """As if the node were drained and empty."""
     facts = node.facts.copy()
     facts["workload"] = {"gpu_processes": [], "schedulers": [], "containers": 0}
-    preview = stack.preview.decide(
-        replace(node, facts=facts),
-        roles=roles,
-        tags=["all"],
-        skipped_tags=["slurm"],
-        may_reboot=True,
-        tentative=tentative,
-    )
-    return cast(stack.Preview, preview)
+    configured = [role.configured(variables) for role in roles.of_host(variables, roles.GPU_STACK)]
+    return stack.forecast(replace(node, facts=facts, upgrading=True), configured)
 
 
-def _with_options(roles: Roles, more: Mapping[str, Mapping[str, Any]]) -> Roles:
-    return {
-        name: {**role, "options": {**role["options"], "may_replace": True, **more.get(name, {})}}
-        for name, role in roles.items()
-    }
-
-
-def _following_the_lock(node: Node, roles: Roles) -> Roles:
+def _following_the_lock(node: Node, variables: Variables) -> Variables:
     """To `site`, the lock file speaks only of what a node lacks. Here it counts, after the variables."""
     locked = {
         component: each.versions[0]
@@ -194,24 +216,20 @@ def _following_the_lock(node: Node, roles: Roles) -> Roles:
         for each in cluster_versions
         if each.origin == LOCK_FILE
     }
-    cuda, toolkit = roles["cuda"]["options"], roles["container_toolkit"]["options"]
+    cuda = variables["cuda_version"] or locked.get("cuda")
     # A library that is locked for another CUDA may not exist for the one that a variable names.
-    keeps_cuda = str(cuda["version"] or locked.get("cuda")) == str(locked.get("cuda"))
-    libraries: dict[str, str] = {
-        name: locked[name]
+    libraries = {
+        f"cuda_{name}": locked[name]
         for name in ("nccl", "cudnn")
-        if keeps_cuda and name in locked and str(cuda[name]).lower() in ("true", "yes")
+        if str(cuda) == str(locked.get("cuda"))
+        and name in locked
+        and str(variables[f"cuda_{name}"]).lower() in ("true", "yes")
     }
-    return _with_options(
-        roles,
-        {
-            "cuda": {"version": cuda["version"] or locked.get("cuda"), **libraries},
-            "container_toolkit": {"version": toolkit["version"] or locked.get("container_toolkit")},
-        },
-    )
+    toolkit = variables["container_toolkit_version"] or locked.get("container_toolkit")
+    return variables.overridden({"cuda_version": cuda, "container_toolkit_version": toolkit, **libraries})
 
 
-def _way_back(node: Node, roles: Roles, before: Stack, target: Stack) -> list[str]:
+def _way_back(node: Node, variables: Variables, before: Stack, target: Stack) -> list[str]:
     """The old packages are asked for as if the node had none."""
     facts = node.facts.copy()
     leaving = (pattern for key, pattern in _PACKAGES_OF.items() if before.get(key) != target.get(key))
@@ -219,9 +237,8 @@ def _way_back(node: Node, roles: Roles, before: Stack, target: Stack) -> list[st
     facts["packages"] = {name: each for name, each in facts["packages"].items() if name not in gone}
     if before.get("driver") != target.get("driver"):
         facts["driver"] = {**facts["driver"], "installed_version": None}
-    options = {step.partition(".")[0]: each for step, each in pins(before).items()}
     try:
-        _preview(replace(node, facts=facts), _with_options(roles, options), tentative=False)
+        _forecast(replace(node, facts=facts), variables.overridden(pins(before)))
     except Refusal as refusal:
         return [f"note: A failed node could not be rolled back. {refusal}"]
     return []

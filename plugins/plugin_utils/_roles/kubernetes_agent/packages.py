@@ -1,22 +1,21 @@
-"""The kubelet's and containerd's packages, for the role kubernetes_agent."""
+"""The kubelet's and containerd's packages."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import PurePosixPath
-from typing import Any
-
 from ....module_utils._containers import containerd
+from ....module_utils._kubernetes.joining import Seen
 from ....module_utils._node import apt_listing
+from ....module_utils._node.facts import Query
 from ....module_utils._node.files import HEADER
 from ....module_utils._node.listing import Repository
 from ..._refusal import Refusal
-from ..._resolver.versions import available, nearest, newest, numbers, upstream
-from ..._state.node import Node, Plan, observing
-from ..._state.packages import LOCK_PLUGIN, Installation
-from ..._state.services import why_busy, why_no_restart
-from .options import Options, read_options
+from ..._resolver.versions import Listing, available, nearest, newest, numbers, upstream
+from ..._state.node import Node
+from ..._state.packages import LOCK_PLUGIN
+from ..._state.state import State
+from ..._state.templates import render
+from ..._state.workload import why_busy, why_no_restart
+from .options import Options
 
 HELD = "kubelet"
 
@@ -32,103 +31,71 @@ _KEY = {
     "apt": "/etc/apt/keyrings/gpufleet-kubernetes.asc",
     "dnf": "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpufleet-kubernetes",
 }
-_FILES = [*_SOURCE.values(), *_KEY.values()]
-_FOLDERS = [str(PurePosixPath(path).parent) for path in (*_FILES, str(containerd.CONFIG))]
-# Written before the package, whose own file turns CRI off (Docker's) or moves the CNI plugins (Debian's).
-_CONTAINERD_CONFIG = f"""\
-# gpufleet.cluster wrote this because there was none. It is yours to edit.
-version = 2
-
-[plugins."io.containerd.grpc.v1.cri".cni]
-bin_dir = "{containerd.CNI_FOLDER}"
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
-SystemdCgroup = true
-"""
+QUERY: Query = {
+    "packages": [HELD, LOCK_PLUGIN],
+    "programs": ["containerd", "nvidia-ctk"],
+    "texts": [*_SOURCE.values(), *_KEY.values()],
+    "changed_at": [str(containerd.CONFIG)],
+    "units": {"containerd": []},
+    "workload": True,
+}
 
 
-@dataclass(kw_only=True)
-class KubeletChoice(Plan):
-    version: str | None = None  # None: the one that is installed stays
-    repository: Repository | None = None  # to read
-    runtimes: list[str] = field(default_factory=list)  # to look for
-    to_run: str = ""  # the version that the node will have
-
-
-@dataclass(kw_only=True)
-class AgentInstallation(Installation):
-    folders: list[str] = field(default_factory=list)
-    needs_toolkit: bool = False
-
-
-@observing(packages=[HELD], programs=["containerd"], texts=_FILES, workload=True)
-def choose(node: Node, *, given: Mapping[str, Any], seen: Mapping[str, Any]) -> KubeletChoice:
-    """`seen` is what the module `_kubelet` has found."""
-    options, manager = read_options(given), node.distribution.manager
+def installation(node: Node, options: Options, seen: Seen) -> State:
+    state, manager, cri = State(held=HELD), node.distribution.manager, seen["containerd"]
     installed = upstream(node.facts["packages"].get(HELD, "")) or None
-    plan = KubeletChoice(runtimes=[] if node.facts["programs"] else _RUNTIMES)
-    version = options.version or installed or seen["version"]
-    if skew := _skew(version, seen["version"]):
-        if version != installed or not seen["has_joined"]:
-            raise Refusal(skew)
-        plan.notices.append(skew)
-    if version != installed:
-        if installed and (hindrance := why_busy(node)):
-            plan.notices.append(f"Kubelet {installed} stays in place of {version}, because {hindrance}.")
-            version = installed
-        else:
-            plan.version = version
-    plan.to_run = version
-    if (runtime := seen["containerd_version"]) and not _fits(runtime, version):
-        cause = f"Kubelet {version} needs containerd 2, and this node has {runtime}. Upgrade containerd"
-        if plan.version or not seen["has_joined"]:
-            raise Refusal(cause + _or_older_kubelet(seen["version"]))
-        plan.notices.append(cause + _or_older_kubelet(seen["version"]))
-    # The key's expiry date is moved from time to time. Removing the file has it fetched again.
-    lacks_key = node.facts["texts"][_SOURCE[manager]] and not node.facts["texts"][_KEY[manager]]
-    if plan.version or lacks_key:
-        plan.repository = _repository(options, version, manager)
-    return plan
+    version = _version(state, node, options.version, installed, seen)
 
-
-@observing(
-    packages=[HELD, LOCK_PLUGIN],
-    programs=["nvidia-ctk"],
-    texts=_FILES,
-    changed_at=[*_FOLDERS, str(containerd.CONFIG)],
-    units={"containerd": []},
-    workload=True,
-)
-def install(
-    node: Node, *, choice: Mapping[str, Any], seen: Mapping[str, Any], listed: Mapping[str, Any]
-) -> AgentInstallation:
-    plan, cri = AgentInstallation(), seen["containerd"]
     if not node.facts["changed_at"][str(containerd.CONFIG)]:
         if node.facts["units"]["containerd"]["active"] and (hindrance := why_no_restart(node)):
             raise Refusal(f"containerd needs a {containerd.CONFIG} and a restart, but {hindrance}.")
-        plan.files[str(containerd.CONFIG)] = _CONTAINERD_CONFIG
+        # Before the package, whose own file turns CRI off (Docker's) or moves the CNI plugins (Debian's).
+        config = render("kubernetes_agent/containerd.toml", cni_folder=containerd.CNI_FOLDER)
+        state.write({str(containerd.CONFIG): config}, is_guarded=False)
     elif not cri["is_on"]:
         raise Refusal(
             f"{containerd.CONFIG} turns the plugin cri off, which a kubelet needs. Take it out of "
             "disabled_plugins, or remove the file to have one written."
         )
-    if choice["runtimes"]:
-        plan.packages.append(_runtime(node, listed["versions"], choice["to_run"], seen["version"]))
-    if choice["repository"]:
-        plan.write(node, _source(node, Repository(**choice["repository"]), listed["key"]))
-    if choice["version"]:
-        plan.packages.append(_kubelet(choice["version"], listed["versions"]))
-        plan.replaced = [HELD] if HELD in node.facts["packages"] else []
-    folders = {str(PurePosixPath(path).parent) for path in plan.files}
-    plan.folders = sorted(each for each in folders if not node.facts["changed_at"][each])
+    has_runtime = "containerd" in node.facts["programs"]
+    if not has_runtime:
+        state.packages.append(
+            _runtime(node, node.read_repository(None, _RUNTIMES).listing, version, seen["version"])
+        )
+
+    # The key's expiry date is moved from time to time. Removing the file has it fetched again.
+    lacks_key = node.facts["texts"][_SOURCE[manager]] and not node.facts["texts"][_KEY[manager]]
+    if version != installed or lacks_key:
+        repository = _repository(options, version, manager)
+        index = node.read_repository(
+            repository, [HELD], "kubernetes_agent_version and kubernetes_agent_repository"
+        )
+        state.write(_source(node, repository, index.key), is_guarded=False)
+        if version != installed:
+            state.packages.append(_kubelet(version, index.listing))
+            state.replaced = [HELD] if installed else []
     # In `site` that role has had its turn, but perhaps before there was a containerd.
-    is_prepared = cri["has_nvidia"] and node.facts["programs"] and not choice["runtimes"]
-    plan.needs_toolkit = bool(node.gpus) and not is_prepared
-    plan.keep(node, HELD)
-    return plan
+    is_prepared = cri["has_nvidia"] and has_runtime and "nvidia-ctk" in node.facts["programs"]
+    state.details["needs_toolkit"] = bool(node.gpus) and not is_prepared
+    return state
+
+
+def _version(state: State, node: Node, request: str | None, installed: str | None, seen: Seen) -> str:
+    """That of the kubelet which the node is to run."""
+    version = request or installed or seen["version"]
+    if skew := _skew(version, seen["version"]):
+        if version != installed or not seen["has_joined"]:
+            raise Refusal(skew)
+        state.notices.append(skew)
+    if installed and version != installed and (hindrance := why_busy(node)):
+        state.held_back.append(f"Kubelet {installed} stays in place of {version}, because {hindrance}.")
+        version = installed
+    if (runtime := seen["containerd_version"]) and not _fits(runtime, version):
+        cause = f"Kubelet {version} needs containerd 2, and this node has {runtime}. Upgrade containerd"
+        if version != installed or not seen["has_joined"]:
+            raise Refusal(cause + _or_older_kubelet(seen["version"]))
+        state.notices.append(cause + _or_older_kubelet(seen["version"]))
+    return version
 
 
 def _skew(version: str, server: str) -> str | None:
@@ -143,8 +110,9 @@ def _skew(version: str, server: str) -> str | None:
 
 def _repository(options: Options, version: str, manager: str) -> Repository:
     folder, key = ("deb", "Release.key") if manager == "apt" else ("rpm", "repodata/repomd.xml.key")
-    url = f"{options.repository.rstrip('/')}/v{version.rpartition('.')[0]}/{folder}/"
-    return Repository(url, url + key, options.fingerprint)
+    base, fingerprint = options.repository
+    url = f"{base.rstrip('/')}/v{version.rpartition('.')[0]}/{folder}/"
+    return Repository(url, url + key, fingerprint)
 
 
 def _source(node: Node, repository: Repository, key: str) -> dict[str, str]:
@@ -164,7 +132,7 @@ def _source(node: Node, repository: Repository, key: str) -> dict[str, str]:
     return {key_path: key, path: f"{HEADER}\n{entry}"}
 
 
-def _kubelet(version: str, listing: Mapping[str, list[str]]) -> str:
+def _kubelet(version: str, listing: Listing) -> str:
     if full := available(listing, HELD, version):
         return f"{HELD}={full}"
     releases = [upstream(each) for each in listing.get(HELD, ())]
@@ -182,7 +150,7 @@ def _or_older_kubelet(server: str) -> str:
     return f", or set kubernetes_agent_version to a release of 1.{last}." if is_in_skew else "."
 
 
-def _runtime(node: Node, listing: Mapping[str, list[str]], kubelet: str, server: str) -> str:
+def _runtime(node: Node, listing: Listing, kubelet: str, server: str) -> str:
     for name in _RUNTIMES:
         if version := newest(each for each in listing.get(name, ()) if _fits(upstream(each), kubelet)):
             return f"{name}={version}"

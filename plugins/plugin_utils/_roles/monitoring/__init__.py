@@ -1,5 +1,1 @@
 """DCGM, the exporters and Prometheus' targets."""
-
-from .exporters import install, start, verify
-
-__all__ = ["install", "start", "verify"]

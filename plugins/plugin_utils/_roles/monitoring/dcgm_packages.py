@@ -3,37 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from ..._refusal import Refusal
 from ..._resolver import branches, dcgm, parts
-from ..._resolver.versions import branch_of, numbers, requested, upstream
+from ..._resolver.versions import branch_of, numbers, upstream
 from ..._state.node import Node
-from ..._state.packages import Installation, read_index
-from ..._state.services import why_busy
+from ..._state.packages import read_index, take
+from ..._state.state import State
+from ..._state.workload import why_busy
+from .options import Options
 
 _REPLACE = "Drain the node and run with monitoring_replace=true."
 
 
-@dataclass(frozen=True)
-class Options:
-    release: str | None
-    exporter: str | None
-    may_replace: bool
-
-    @classmethod
-    def of(cls, version: object, exporter_version: object, *, may_replace: bool) -> Options:
-        return cls(
-            _safe("monitoring_dcgm_version", version, dcgm.FIRST_SAFE),
-            _safe("monitoring_exporter_version", exporter_version, dcgm.FIRST_SAFE_EXPORTER),
-            may_replace,
-        )
-
-
-def add_to(
-    plan: Installation, node: Node, options: Options, mirror: Mapping[str, object], planned_driver: str | None
-) -> None:
-    majors = dcgm.cuda_majors(_branch(node, planned_driver), node.gpus)
+def add_to(state: State, node: Node, options: Options) -> None:
+    majors, may_replace = dcgm.cuda_majors(_branch(node), node.gpus), options.may_replace or node.upgrading
     whole = parts.of(parts.DCGM, node.facts["packages"])
     present = whole | parts.of(parts.DCGM, node.facts["unfinished_packages"])
     family = parts.of(dcgm.FAMILY, present)
@@ -42,17 +26,17 @@ def add_to(
 
     broken = _why_broken(present, version, exporter)
     dated = _why_dated(version, exporter, options)
-    if broken and not options.may_replace:
+    if broken and not may_replace:
         raise Refusal(f"{broken}. {_REPLACE}")
-    replaces = bool(broken or dated) and options.may_replace
+    replaces = bool(broken or dated) and may_replace
     if replaces and (hindrance := why_busy(node)):
         raise Refusal(f"{broken or dated}. It stays because {hindrance}.")
     if dated and not replaces:
-        plan.notices.append(f"{dated}. {_REPLACE}")
+        state.held_back.append(f"{dated}. {_REPLACE}")
     if not replaces and present == whole and {*dcgm.essentials(majors), dcgm.EXPORTER} <= set(whole):
         return
 
-    index = read_index(node, mirror)
+    index = read_index(node, options.mirror)
     release = upstream(version) if version else None
     if not version or (
         replaces and (options.release not in (None, release) or not dcgm.is_safe(str(release)))
@@ -65,21 +49,13 @@ def add_to(
         wanted[dcgm.EXPORTER] = present[dcgm.EXPORTER]
     else:
         wanted[dcgm.EXPORTER] = dcgm.exporter(index.listing, upstream(version), options.exporter)
-    plan.replaced = sorted(present) if replaces else []
-    plan.take(node, index, {name: each for name, each in wanted.items() if replaces or name not in whole})
+    state.replaced = sorted(present) if replaces else []
+    take(state, node, index, {name: each for name, each in wanted.items() if replaces or name not in whole})
 
 
-def _safe(variable: str, value: object, first: str) -> str | None:
-    request = requested(variable, value, r"\d+\.\d+\.\d+", f'"{first}"')
-    if request and numbers(request) < numbers(first):
-        raise Refusal(f"{variable} is {request}, which lacks the fix for {dcgm.FLAW}. Use {first} or later.")
-    return request
-
-
-def _branch(node: Node, planned: str | None) -> int:
-    module = node.facts["driver"]
-    if driver := planned or module["installed_version"] or module["loaded_version"]:
-        return branch_of(driver)
+def _branch(node: Node) -> int:
+    if node.driver_version:
+        return branch_of(node.driver_version)
     if not node.check_mode:
         raise Refusal("No driver is installed, and DCGM has to match it. Run nvidia_driver first.")
     return branches.LONG_TERM[0]

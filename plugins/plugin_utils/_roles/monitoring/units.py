@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from ....module_utils._node.files import HEADER
+from ..._state.templates import render
 from ..._state.unit_quoting import in_quotes
 
 NODE_EXPORTER_SETTINGS = "/etc/default/prometheus-node-exporter"
 
 
 @dataclass(frozen=True)
-class Service:
+class Monitor:
     unit: str
     port: int
     programs: tuple[str, ...]  # It is restarted when one of them has changed.
@@ -31,36 +31,22 @@ class Service:
         return f"[{address}]:{self.port}" if ":" in address else f"{address}:{self.port}"
 
 
-NODE_EXPORTER = Service("prometheus-node-exporter", 9100, ("/usr/bin/prometheus-node-exporter",))
-ENGINE = Service("nvidia-dcgm", 5555, ("/usr/bin/nv-hostengine",))
-GPU_EXPORTER = Service(
+NODE_EXPORTER = Monitor("prometheus-node-exporter", 9100, ("/usr/bin/prometheus-node-exporter",))
+ENGINE = Monitor("nvidia-dcgm", 5555, ("/usr/bin/nv-hostengine",))
+GPU_EXPORTER = Monitor(
     "nvidia-dcgm-exporter", 9400, ("/usr/bin/dcgm-exporter", *ENGINE.programs), "/var/log/dcgm-exporter.log"
 )
-SERVICES = {service.unit: service for service in (NODE_EXPORTER, ENGINE, GPU_EXPORTER)}
-
-# At boot the address, or the host engine's socket, may come after the service.
-_EXPORTER = """\
-{header}
-[Unit]
-Wants=network-online.target
-After=network-online.target
-StartLimitIntervalSec=0
-{unit}
-[Service]
-Restart=always
-RestartSec=3
-{service}
-"""
+MONITORS = (NODE_EXPORTER, ENGINE, GPU_EXPORTER)
 
 
 def for_dcgm(address: str) -> dict[str, str]:
     """The exporter uses the one host engine: two would compete for the GPUs' profiling counters."""
     return {
-        ENGINE.drop_in: f"{HEADER}\n[Unit]\n"
-        "After=nvidia-persistenced.service nvidia-fabricmanager.service\n\n[Service]\nExecStart=\n"
-        f"ExecStart={ENGINE.programs[0]} -n --service-account nvidia-dcgm -b {ENGINE.address(address)}\n",
-        GPU_EXPORTER.drop_in: _EXPORTER.format(
-            header=HEADER,
+        ENGINE.drop_in: render(
+            "monitoring/host-engine.conf", program=ENGINE.programs[0], address=ENGINE.address(address)
+        ),
+        GPU_EXPORTER.drop_in: render(
+            "monitoring/exporter.conf",
             unit=f"PartOf={ENGINE.unit}.service\n",
             service=f"Environment=DCGM_EXPORTER_LISTEN={GPU_EXPORTER.endpoint(address)}\n"
             f"Environment=DCGM_REMOTE_HOSTENGINE_INFO={ENGINE.endpoint(address)}",
@@ -76,7 +62,7 @@ def for_node_exporter(address: str, folder: str, *, with_arguments: bool) -> dic
         *(["$ARGS"] if with_arguments else []),
     ]
     service = f"ExecStart=\nExecStart={' '.join(words)}"
-    return {NODE_EXPORTER.drop_in: _EXPORTER.format(header=HEADER, unit="", service=service)}
+    return {NODE_EXPORTER.drop_in: render("monitoring/exporter.conf", unit="", service=service)}
 
 
 def clashing_option(settings: str | None) -> str | None:

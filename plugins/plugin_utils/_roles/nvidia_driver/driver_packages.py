@@ -1,69 +1,53 @@
-"""Which packages the role nvidia_driver installs, adopts or replaces."""
+"""Which packages the role installs, adopts or replaces."""
 
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ....module_utils._gpu.catalog import is_newer_than_catalog
+from ....module_utils._node.facts import Query
 from ..._refusal import Refusal
 from ..._resolver import branches, parts
+from ..._resolver.distributions import Mirror
 from ..._resolver.driver import PROGRAMS, Candidates, Driver, Request
 from ..._resolver.installed import LIBRARY_PACKAGE, Installed, driver_in
-from ..._resolver.versions import branch_of, requested
+from ..._resolver.versions import branch_of
 from ..._state import cluster_versions, kernels
-from ..._state.cluster_versions import COMPONENTS, LOCK_FILE, Choice
-from ..._state.node import Node, PackageIndex, observing
-from ..._state.packages import PATTERNS, Installation, files_of, follow_mirror, read_index
-from ..._state.services import why_busy
+from ..._state.cluster_versions import LOCK_FILE, Choice
+from ..._state.items import Command, File
+from ..._state.node import Node, PackageIndex
+from ..._state.packages import PATTERNS, follow_mirror, pin, read_index, take
+from ..._state.state import State
+from ..._state.templates import render
+from ..._state.workload import why_busy
 from . import module_options
-from .gpu_settings_options import read_options
+from .options import Options
+
+BLACKLIST = "/etc/modprobe.d/gpufleet-nouveau.conf"
 
 _UNINSTALLER = "nvidia-uninstall"  # only a runfile leaves it
 _HOW_TO_REPLACE = "Drain the node and run with nvidia_driver_replace=true"
 # They bring a module of one flavour, or hold its source.
 _OF_ONE_FLAVOR = r".*-(dkms|open|headless|kernel-source)\b.*|cuda-drivers.*|nvidia-driver-\d.*"
 
+QUERY: Query = {
+    "packages": PATTERNS + kernels.PATTERNS,
+    "programs": [*PROGRAMS, _UNINSTALLER],
+    "texts": [module_options.FILE],
+    "boot": True,
+    "workload": True,
+    "exposed_containers": True,
+}
 
-@dataclass(kw_only=True)
-class DriverInstallation(Installation):
-    version: str | None = None
-    flavor: str | None = None
-    source: str | None = None
-    uninstall_runfile: bool = False
-    kernels: list[str] = field(default_factory=list)  # whose module is still to be built
 
-
-@observing(
-    packages=PATTERNS + kernels.PATTERNS,
-    programs=[*PROGRAMS, _UNINSTALLER],
-    texts=[module_options.FILE],
-    boot=True,
-    workload=True,
-)
-def install(
-    node: Node,
-    *,
-    branch: object,
-    version: object,
-    flavor: object,
-    source: object,
-    may_replace: bool,
-    parameters: object,  # of the kernel module
-    power_limit: object,
-    mig: object,
-    mirror: Mapping[str, object],
-    declared_gpus: int | None,
-) -> DriverInstallation:
-    request, requested_options = (
-        _request(branch, version, flavor, source),
-        module_options.requested(parameters),
-    )
-    read_options(power_limit, mig)  # to refuse a mistyped one before anything is installed
-    plan = DriverInstallation(applies=bool(node.gpus), notices=_compare_with_inventory(node, declared_gpus))
-    if not plan.applies:
-        return plan
+def installation(node: Node, options: Options) -> State:
+    request, mirror, may_replace = options.request, options.mirror, options.may_replace or node.upgrading
+    state = State(keeps_container_gpus=True, notices=compare_with_inventory(node, options.declared_gpus))
+    # Before the packages, whose scripts may rebuild the initramfs anyway.
+    state.files.append(File(BLACKLIST, render("nvidia_driver/nouveau.conf")))
 
     # DKMS may have built the module of a package that was interrupted, or that failed for another kernel.
     installed = driver_in(node.facts["packages"] | node.facts["unfinished_packages"])
@@ -74,56 +58,50 @@ def install(
 
     if present and not (unmet and may_replace):
         driver, by_dkms = present, installed.by_dkms
-        _adopt(node, plan, driver, mirror)
+        _adopt(node, state, driver, mirror)
         if unmet:
-            plan.notices.append(
+            state.held_back.append(
                 f"It needs an upgrade: driver {driver} stays in spite of {unmet}. Run the playbook upgrade."
             )
     else:
-        driver, by_dkms = _install_anew(node, plan, request, present, mirror, may_replace), True
+        driver, by_dkms = _install_anew(node, state, request, present, mirror, may_replace), True
         if may_replace:
-            plan.uninstall_runfile = _UNINSTALLER in node.facts["programs"]
-        elif plan.replaced:
+            state.uninstalls_runfile = _UNINSTALLER in node.facts["programs"]
+        elif state.replaced:
             raise Refusal(
-                f"This node has parts of another driver: {', '.join(plan.replaced)}. {_HOW_TO_REPLACE}."
+                f"This node has parts of another driver: {', '.join(state.replaced)}. {_HOW_TO_REPLACE}."
             )
-        if plan.replaced or plan.uninstall_runfile or node.facts["driver"]["loaded_version"]:
+        if state.replaced or state.uninstalls_runfile or node.facts["driver"]["loaded_version"]:
             _check_that_it_may_be_replaced(node)
 
     if by_dkms:
         wanting = kernels.needing_module(node)
         unbuilt = [
-            each for each in wanting if plan.replaced or clash or each["module_version"] != driver.version
+            each for each in wanting if state.replaced or clash or each["module_version"] != driver.version
         ]
-        plan.prerequisites += kernels.build_prerequisites(node, unbuilt)
-        plan.kernels = [kernel["release"] for kernel in unbuilt]
+        state.prerequisites += kernels.build_prerequisites(node, unbuilt)
+        # The packages build for some kernels only. The next state explains a build that fails.
+        state.commands = [
+            Command(f"dkms autoinstall -k {shlex.quote(each['release'])}", may_fail=True) for each in unbuilt
+        ]
     elif node.distribution.manager == "apt":
-        plan.notices.append(
+        state.notices.append(
             "Its kernel is held with its driver, whose modules are prebuilt. Upgrade the two together."
         )
     else:
-        plan.notices.append(
+        state.notices.append(
             "Its driver's modules are prebuilt, so a new kernel would have none. Upgrade the two together."
         )
-    plan.files |= module_options.files(node, driver.version, requested_options)
-    plan.keep(node, parts.DRIVER, parts.FABRIC, parts.DCGM, *([] if by_dkms else [kernels.METAPACKAGE]))
-    plan.notices += _cautions(node, driver)
-    plan.version, plan.flavor, plan.source = driver.version, driver.flavor, driver.source
-    return plan
+    state.files += module_options.files(node, driver.version, options.module_options)
+    held = (parts.DRIVER, parts.FABRIC, parts.DCGM, *([] if by_dkms else [kernels.METAPACKAGE]))
+    state.held = "|".join(f"(?:{each})" for each in held)
+    state.notices += _cautions(node, driver)
+    state.driver = driver
+    return state
 
 
-def _request(branch: object, version: object, flavor: object, source: object) -> Request:
-    requested_branch = requested("nvidia_driver_branch", branch, r"\d{3}", "580")
-    return Request(
-        int(requested_branch) if requested_branch else None,
-        requested("nvidia_driver_version", version, COMPONENTS["driver"].pattern, '"580.95.05"'),
-        requested("nvidia_driver_flavor", flavor, "open|proprietary", "open or proprietary"),
-        requested("nvidia_driver_source", source, "nvidia|distribution", "nvidia or distribution"),
-    )
-
-
-def _compare_with_inventory(node: Node, declared: int | None) -> list[str]:
-    if node.baking or int(declared or 0) in (0, len(node.gpus)):
+def compare_with_inventory(node: Node, declared: int | None) -> list[str]:
+    if node.baking or (declared or 0) in (0, len(node.gpus)):
         return []
     difference = f"The inventory gives this node {declared} GPU(s), and its PCI bus shows {len(node.gpus)}."
     if not node.gpus:
@@ -161,7 +139,7 @@ def _unmet_request(node: Node, present: Driver, request: Request) -> str | None:
     )
 
 
-def _adopt(node: Node, plan: DriverInstallation, driver: Driver, mirror: Mapping[str, object]) -> None:
+def _adopt(node: Node, state: State, driver: Driver, mirror: Mirror) -> None:
     """Keep the driver, whoever installed it, and add the parts that it lacks in its own release."""
     packages, programs = node.facts["packages"], node.facts["programs"]
     missing = list(parts.of(parts.DRIVER, node.facts["unfinished_packages"]))
@@ -173,18 +151,18 @@ def _adopt(node: Node, plan: DriverInstallation, driver: Driver, mirror: Mapping
         missing += [
             name for name in _program_packages(node, driver, index, but=programs) if name not in packages
         ]
-        plan.take(node, index, _versions(node, driver, index, missing))
-    follow_mirror(node, plan, mirror)
-    plan.write(node, files_of(node).release(node, driver, index))
-    plan.choices["driver"] = Choice(driver.version)
+        take(state, node, index, _versions(node, driver, index, missing))
+    follow_mirror(state, node, mirror)
+    pin(state, node, driver, index)
+    state.choices["driver"] = Choice(driver.version)
 
 
 def _install_anew(
     node: Node,
-    plan: DriverInstallation,
+    state: State,
     request: Request,
     present: Driver | None,
-    mirror: Mapping[str, object],
+    mirror: Mirror,
     may_replace: bool,
 ) -> Driver:
     request = replace(request, source=request.source or (present.source if present else None))
@@ -204,7 +182,7 @@ def _install_anew(
     driver = candidates.driver(version)
     is_open = not request.version and origin != LOCK_FILE
     possible = [each for each in candidates.possible if request.allows(each)] if is_open else None
-    plan.choices["driver"] = Choice(
+    state.choices["driver"] = Choice(
         version, is_installed=False, possible=possible, is_narrowed=bool(request.branch)
     )
 
@@ -219,11 +197,11 @@ def _install_anew(
         ]
         # The role fabric_manager installs the matching one.
         keeps_fabric = present and (present.version, present.source) == (driver.version, driver.source)
-        plan.replaced = sorted(
+        state.replaced = sorted(
             {*old, *(() if keeps_fabric else parts.of(parts.FABRIC, node.facts["packages"]))} - {"nvlsm"}
         )
-    plan.take(node, index, _versions(node, driver, index, wanted))
-    plan.write(node, files_of(node).release(node, driver, index))
+    take(state, node, index, _versions(node, driver, index, wanted))
+    pin(state, node, driver, index)
     return driver
 
 

@@ -2,100 +2,66 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
+from ....module_utils._node.facts import Query
 from ..._refusal import Refusal
 from ..._state import kernels
-from ..._state.node import Node, Plan, observing
-from ..._state.services import Startup, keep_running, only_enabled, why_busy
+from ..._state.items import Command, Event, File, KernelModule, Service, Wait
+from ..._state.node import Node
+from ..._state.state import State
+from ..._state.templates import render
+from ..._state.workload import why_busy, why_others_need_it
 from . import module_options
-from .gpu_settings_unit import UNIT_FILE as SETTINGS_UNIT
+from .driver_packages import BLACKLIST
+from .options import Options
 
-BLACKLIST = "/etc/modprobe.d/gpufleet-nouveau.conf"
 _BLACKLIST_ARGUMENT = "rd.driver.blacklist=nouveau"
-PERSISTENCED = "nvidia-persistenced"
-PERSISTENCED_DROP_IN = f"/etc/systemd/system/{PERSISTENCED}.service.d/gpufleet.conf"
+_PERSISTENCED = "nvidia-persistenced"
+_DROP_IN = f"/etc/systemd/system/{_PERSISTENCED}.service.d/gpufleet.conf"
 _REBUILD_INITRAMFS = {"apt": "update-initramfs -u -k all", "dnf": "dracut --force --regenerate-all"}
+QUERY: Query = {
+    "boot": True,
+    "workload": True,
+    "smi": True,
+    "units": {_PERSISTENCED: [_DROP_IN]},
+    "changed_at": [BLACKLIST, module_options.FILE, module_options.CHANGED_SINCE_LOAD],
+}
 
 
-@dataclass(kw_only=True)
-class DriverStartup(Startup):
-    boot_commands: list[str] = field(default_factory=list)
-    reboot: bool = False
-    load_module: bool = False
-    ready: bool = False  # the driver will work once this plan is applied
-    has_settings: bool = False
+def startup(node: Node, options: Options) -> Iterator[State]:
+    yield State(files=[File(_DROP_IN, render("nvidia_driver/persistenced.conf"))])
 
-
-@observing(
-    boot=True,
-    workload=True,
-    units={PERSISTENCED: [PERSISTENCED_DROP_IN]},
-    changed_at=[BLACKLIST, module_options.FILE, module_options.CHANGED_SINCE_LOAD, SETTINGS_UNIT],
-)
-def start(node: Node, *, may_reboot: bool) -> DriverStartup:
     cause = None if node.baking else reboot_cause(node)
     if not node.check_mode:
         _check_modules(node)
         if cause or not (node.baking or node.driver_works):
             _check_secure_boot(node)
-
-    hindrance = why_no_reboot(node, may_reboot) if cause else None
-    plan = DriverStartup(
-        reboot=bool(cause) and not hindrance, has_settings=bool(node.facts["changed_at"][SETTINGS_UNIT])
-    )
-    plan.boot_commands = _boot_commands(node, reboots=plan.reboot)
+    hindrance = why_no_reboot(node, options.may_reboot) if cause else None
+    boot = State(commands=list(map(Command, _boot_commands(node, reboots=bool(cause and not hindrance)))))
     if hindrance:
-        plan.notices.append(f"A reboot is pending, since {cause}. It was not done because {hindrance}.")
-        if not node.driver_works:
-            return plan
-    plan.ready = not node.baking
-    plan.load_module = plan.ready and (plan.reboot or not node.driver_works)
-    daemon = node.facts["units"][PERSISTENCED]
-    if daemon["stale"] and (hindrance := why_busy(node)):
-        # As it stops it takes the memory of a Grace machine's GPUs offline.
-        plan.units = only_enabled(node, PERSISTENCED)
-        plan.notices.append(f"A restart of {PERSISTENCED} is pending. It was not done because {hindrance}.")
-    elif daemon["exists"]:
-        plan.units = keep_running(node, PERSISTENCED)
-    elif not node.check_mode:
-        plan.notices.append(
-            f"The driver came without {PERSISTENCED}.service, so persistence mode is not kept on."
-        )
-    return plan
+        boot.held_back.append(f"A reboot is pending, since {cause}. It was not done because {hindrance}.")
+    elif cause:
+        boot.event = Event("reboot", "reboot")
+        if options.serves_others and "reboot" not in node.done:
+            boot.wait = Wait(_why_not_yet, options.patience or 10)
+    yield boot
+
+    if is_waiting(node, options):
+        return
+    if not (node.baking or node.driver_works):
+        yield State(kernel_modules=[KernelModule("nvidia", may_fail=True)])
+        if complaint := node.complaints.get("nvidia"):
+            raise _explained(node, complaint)
+    yield _persistence(node)
+    if not (node.baking or node.check_mode):
+        _verify(node)
 
 
-@observing(boot=True)
-def explain_load(node: Node, *, complaint: str) -> Plan:
-    said = " ".join(complaint.split())
-    if "Key was rejected" in said or "Required key not available" in said:
-        raise _untrusted(node)
-    if "No such device" in said:
-        raise Refusal(
-            f"The driver found no GPU that it can use, though the bus shows {len(node.gpus)}: {said}. "
-            "`dmesg | grep NVRM` gives the cause. "
-            "A GPU that does not answer needs a power cycle or another machine."
-        )
-    raise Refusal(f"The kernel module does not load: {said}. `dmesg` gives the cause.")
-
-
-@observing(smi=True)
-def verify(node: Node) -> Plan:
-    report = node.facts["smi"]
-    if report["status"] == "timeout":
-        raise Refusal(
-            f"The driver hangs: {report['error']}. `dmesg | grep NVRM` gives the cause. "
-            "Drain and reboot the node."
-        )
-    if report["status"] != "ok":
-        raise Refusal(f"The driver does not work: {report['error']}. `dmesg | grep NVRM` gives the cause.")
-    lost = {gpu["address"] for gpu in node.gpus} - {gpu["address"] for gpu in report["gpus"]}
-    if lost:
-        raise Refusal(
-            f"The driver has {len(report['gpus'])} of the {len(node.gpus)} GPUs on the bus. "
-            f"It lacks {', '.join(sorted(lost))}; `dmesg | grep NVRM` gives the cause."
-        )
-    return Plan()
+def is_waiting(node: Node, options: Options) -> bool:
+    """Whether the driver does not work until a reboot that this run may not make."""
+    has_cause = not (node.baking or node.driver_works) and reboot_cause(node)
+    return bool(has_cause and why_no_reboot(node, options.may_reboot))
 
 
 def reboot_cause(node: Node) -> str | None:
@@ -119,6 +85,54 @@ def reboot_cause(node: Node) -> str | None:
 
 def why_no_reboot(node: Node, may_reboot: bool) -> str | None:
     return why_busy(node) if may_reboot else "nvidia_driver_reboot is false. Reboot it"
+
+
+def _why_not_yet(node: Node) -> str | None:
+    hindrance = why_others_need_it(node)
+    return hindrance and f"It was not rebooted, because {hindrance}."
+
+
+def _persistence(node: Node) -> State:
+    daemon = node.facts["units"][_PERSISTENCED]
+    if daemon["stale"] and (hindrance := why_busy(node)):
+        # As it stops it takes the memory of a Grace machine's GPUs offline.
+        pending = f"A restart of {_PERSISTENCED} is pending. It was not done because {hindrance}."
+        return State(services=[Service(_PERSISTENCED, state=None)], held_back=[pending])
+    if daemon["exists"] or node.check_mode:
+        return State(services=[Service(_PERSISTENCED)])
+    return State(
+        notices=[f"The driver came without {_PERSISTENCED}.service, so persistence mode is not kept on."]
+    )
+
+
+def _explained(node: Node, complaint: str) -> Refusal:
+    said = " ".join(complaint.split())
+    if "Key was rejected" in said or "Required key not available" in said:
+        return _untrusted(node)
+    if "No such device" in said:
+        return Refusal(
+            f"The driver found no GPU that it can use, though the bus shows {len(node.gpus)}: {said}. "
+            "`dmesg | grep NVRM` gives the cause. "
+            "A GPU that does not answer needs a power cycle or another machine."
+        )
+    return Refusal(f"The kernel module does not load: {said}. `dmesg` gives the cause.")
+
+
+def _verify(node: Node) -> None:
+    report = node.facts["smi"]
+    if report["status"] == "timeout":
+        raise Refusal(
+            f"The driver hangs: {report['error']}. `dmesg | grep NVRM` gives the cause. "
+            "Drain and reboot the node."
+        )
+    if report["status"] != "ok":
+        raise Refusal(f"The driver does not work: {report['error']}. `dmesg | grep NVRM` gives the cause.")
+    lost = {gpu["address"] for gpu in node.gpus} - {gpu["address"] for gpu in report["gpus"]}
+    if lost:
+        raise Refusal(
+            f"The driver has {len(report['gpus'])} of the {len(node.gpus)} GPUs on the bus. "
+            f"It lacks {', '.join(sorted(lost))}; `dmesg | grep NVRM` gives the cause."
+        )
 
 
 def _check_modules(node: Node) -> None:

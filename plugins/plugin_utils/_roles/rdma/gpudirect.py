@@ -2,48 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
 
 from ....module_utils._gpu.catalog import architecture_of
-from ....module_utils._node.files import HEADER
+from ....module_utils._node.facts import Query
 from ....module_utils._node.rdma import Rdma
 from ..._refusal import Refusal
 from ..._resolver.versions import numbers
-from ..._state import variables
-from ..._state.node import Node, Plan, observing
-from ..._state.services import Startup, keep_running, only_enabled, why_busy
+from ..._state.items import Absent, Command, File, KernelModule, Service
+from ..._state.node import Node
+from ..._state.state import State
+from ..._state.templates import render
+from ..._state.workload import why_busy
 
-MODULE = "nvidia_peermem"
-UNIT = "gpufleet-peermem.service"
-UNIT_FILE = f"/etc/systemd/system/{UNIT}"
-
-_FIRST_KERNEL_WITH_DMA_BUF = (5, 12)
+_MODULE = "nvidia_peermem"
 # Not modules-load.d, which is read before OFED's openibd has put its own modules in place.
-_UNIT = f"""\
-{HEADER}
-[Unit]
-Description=GPUDirect RDMA by nvidia-peermem
-After=openibd.service nvidia-persistenced.service
-Before=slurmd.service kubelet.service containerd.service docker.service
-
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-ExecStart=/sbin/modprobe {MODULE}
-TimeoutStartSec=300
-
-[Install]
-WantedBy=multi-user.target
-"""
+_UNIT = "gpufleet-peermem.service"
+UNIT_FILE = f"/etc/systemd/system/{_UNIT}"
+_FIRST_KERNEL_WITH_DMA_BUF = (5, 12)
+QUERY: Query = {
+    "kernel_modules": [_MODULE],
+    "units": {_UNIT: []},
+    "changed_at": [UNIT_FILE],
+    "workload": True,
+}
 
 
-def choose(node: Node, method: object, kinds: Collection[str], seen: Rdma) -> tuple[str, list[str]]:
+def choose(node: Node, request: str, kinds: Collection[str]) -> tuple[str, list[str]]:
     """dmabuf, peermem or none, and notices."""
-    request = variables.one_of(method, ("auto", "dmabuf", "peermem", "none"), "rdma_gpudirect")
     if request == "none" or not (kinds and node.gpus):
         return "none", []
-    obstacles = {"dmabuf": _why_no_dma_buf(node), "peermem": _why_no_peermem(kinds, seen)}
+    obstacles = {"dmabuf": _why_no_dma_buf(node), "peermem": _why_no_peermem(kinds, node.facts["rdma"])}
     possible = [name for name, obstacle in obstacles.items() if not obstacle]
     if request == "auto":
         if possible:
@@ -57,28 +46,57 @@ def choose(node: Node, method: object, kinds: Collection[str], seen: Rdma) -> tu
     return request, []
 
 
-@dataclass(kw_only=True)
-class Loading(Plan):
-    loads: bool
+def desired(node: Node, method: str) -> Iterator[State]:
+    """The module is never unloaded: a job may have registered memory through it."""
+    if method != "peermem":
+        if node.facts["changed_at"][UNIT_FILE]:
+            yield State(
+                files=[Absent(f"/etc/systemd/system/multi-user.target.wants/{_UNIT}"), Absent(UNIT_FILE)]
+            )
+        return
+    if node.driver_works:
+        yield from _loaded(node)
+    is_loaded = node.facts["kernel_modules"][_MODULE] == "loaded"
+    yield State(
+        files=[File(UNIT_FILE, render("rdma/peermem.service"))],
+        services=[Service(_UNIT, "started" if is_loaded else None)],
+    )
 
 
-@observing(kernel_modules=[MODULE])
-def load_peermem(node: Node) -> Loading:
-    return Loading(loads=node.driver_works and node.facts["kernel_modules"][MODULE] != "loaded")
-
-
-@dataclass(kw_only=True)
-class Rebuild(Plan):
-    commands: list[str] = field(default_factory=list)
-
-
-@observing(workload=True)
-def rebuild_peermem(node: Node, *, seen: Rdma, complaint: str) -> Rebuild:
+def _loaded(node: Node) -> Iterator[State]:
     """Built before the RDMA stack, the module is a stub. Built for an earlier one, its symbols differ."""
-    said = " ".join(complaint.split())
+    attempt = State(kernel_modules=[KernelModule(_MODULE, may_fail=True)])
+    yield attempt
+    if not (said := _complaint(node, _MODULE)):
+        return
     if "Invalid argument" not in said and "Unknown symbol" not in said:
-        raise Refusal(f"{MODULE} does not load: {said}. `dmesg` gives the cause.")
-    cause = f"{MODULE} does not load ({said}), since it was built before the RDMA stack in use"
+        raise Refusal(f"{_MODULE} does not load: {said}. `dmesg` gives the cause.")
+    cause = f"{_MODULE} does not load ({said}), since it was built before the RDMA stack in use"
+    commands = _rebuild(node, cause)
+    # All of the driver's files are replaced, and a job could need one while it is away.
+    if hindrance := why_busy(node):
+        yield State(held_back=[f"{cause}. It was not rebuilt because {hindrance}."])
+        return
+    for line in commands:
+        yield State(commands=[Command(line, may_fail=True)])
+        if said := _complaint(node, line):
+            raise Refusal(
+                f"`{line}` failed: {said}. Do not reboot until `dkms status` shows the driver installed."
+            )
+    yield attempt
+    if said := _complaint(node, _MODULE):
+        raise Refusal(
+            f"{_MODULE} was rebuilt and still does not load: {said}. The RDMA modules that are loaded are not "
+            "those on disk, or were built for another kernel. Reboot the node, and check `ofed_info -s`."
+        )
+
+
+def _complaint(node: Node, subject: str) -> str:
+    return " ".join(node.complaints.pop(subject, "").split())[-500:]
+
+
+def _rebuild(node: Node, cause: str) -> list[str]:
+    seen = node.facts["rdma"]
     version, kernel = node.facts["driver"]["loaded_version"], node.facts["system"]["kernel"]
     names = (f"{name}/{version}" for name in ("nvidia", "nvidia-open", "nvidia-srv", "nvidia-current"))
     module = next((name for name in names if name in seen["dkms_modules"]), None)
@@ -89,43 +107,7 @@ def rebuild_peermem(node: Node, *, seen: Rdma, complaint: str) -> Rebuild:
         )
     if not seen["has_headers"]:
         raise Refusal(f"{cause}. Install the headers of kernel {kernel}, and the next run rebuilds it.")
-    # All of the driver's files are replaced, and a job could need one while it is away.
-    if hindrance := why_busy(node):
-        return Rebuild(notices=[f"{cause}. It was not rebuilt because {hindrance}."])
-    return Rebuild(commands=[f"dkms {verb} {module} -k {kernel} --force" for verb in ("build", "install")])
-
-
-@observing()
-def explain_peermem(node: Node, *, command: str, complaint: str) -> Plan:
-    said = " ".join(complaint.split())[-500:]
-    if command.startswith("dkms"):
-        raise Refusal(
-            f"`{command}` failed: {said}. Do not reboot until `dkms status` shows the driver installed."
-        )
-    raise Refusal(
-        f"{MODULE} was rebuilt and still does not load: {said}. The RDMA modules that are loaded are not "
-        "those on disk, or were built for another kernel. Reboot the node, and check `ofed_info -s`."
-    )
-
-
-@dataclass(kw_only=True)
-class Persistence(Startup):
-    files: dict[str, str] = field(default_factory=dict)
-    is_obsolete: bool = False
-
-
-@observing(texts=[UNIT_FILE], units={UNIT: []}, kernel_modules=[MODULE])
-def keep_peermem(node: Node, *, method: str) -> Persistence:
-    """The module is never unloaded: a job may have registered memory through it."""
-    present = node.facts["texts"][UNIT_FILE]
-    if method != "peermem":
-        return Persistence(is_obsolete=present is not None)
-    plan = Persistence(files={} if present == _UNIT else {UNIT_FILE: _UNIT})
-    if node.facts["kernel_modules"][MODULE] == "loaded":
-        plan.units = keep_running(node, UNIT)
-    elif present or not node.check_mode:
-        plan.units = only_enabled(node, UNIT)
-    return plan
+    return [f"dkms {verb} {module} -k {kernel} --force" for verb in ("build", "install")]
 
 
 def _why_no_dma_buf(node: Node) -> str | None:

@@ -15,9 +15,9 @@ _ADAPTERS = "NCCL_IB_HCA"
 _LONGEST = 1023  # NCCL cuts off the rest.
 
 
-def text(present: str | None, options: object, switch_ports: Sequence[Adapter]) -> str | None:
+def text(present: str | None, options: Mapping[str, str], switch_ports: Sequence[Adapter]) -> str | None:
     """The block comes first, since NCCL takes the first line for a name."""
-    settings = _settings(options)
+    settings = dict(options)
     rest = re.sub(rf"(?ms)^{re.escape(_BEGIN)}$.*?^{re.escape(_END)}$\n?", "", present or "")
     unwanted = [name for port in switch_ports for name in (*port["names"], _name_after_boot(port))]
     theirs = re.search(rf"(?m)^{_ADAPTERS}=(.*)", rest)
@@ -32,20 +32,20 @@ def text(present: str | None, options: object, switch_ports: Sequence[Adapter]) 
     return "\n".join([_BEGIN, *(f"{name}={value}" for name, value in sorted(settings.items())), _END, rest])
 
 
-def _settings(options: object) -> dict[str, str]:
+def read_settings(options: object, variable: str) -> dict[str, str]:
     if not isinstance(options, Mapping):
-        raise Refusal("rdma_nccl is a mapping, such as {NCCL_DEBUG: WARN}.")
+        raise Refusal(f"{variable} is a mapping, such as {{NCCL_DEBUG: WARN}}.")
     settings = {}
     for name, value in options.items():
         if not re.fullmatch(r"[A-Z][A-Z0-9_]*", str(name)):
-            raise Refusal(f"rdma_nccl has the name {str(name)!r}. Write it like NCCL_SOCKET_IFNAME.")
+            raise Refusal(f"{variable} has the name {str(name)!r}. Write it like NCCL_SOCKET_IFNAME.")
         if value in (None, ""):  # ansible-core 2.16 renders none as empty text
             continue
         # NCCL reads numbers, and would not take True for 1.
         written = str(int(value) if isinstance(value, bool) else value)
         is_plain = isinstance(value, str | int | float) and written.isprintable()
         if not is_plain or len(written.encode()) > _LONGEST:
-            raise Refusal(f"{name} in rdma_nccl must be a number, or one line of at most {_LONGEST} bytes.")
+            raise Refusal(f"{name} in {variable} must be a number, or one line of at most {_LONGEST} bytes.")
         settings[str(name)] = written
     return settings
 

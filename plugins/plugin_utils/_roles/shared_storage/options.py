@@ -5,12 +5,14 @@ from __future__ import annotations
 import ipaddress
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import permutations
 
 from ....module_utils._storage.mounts import Mount
 from ....module_utils._storage.scratch import LINK
 from ..._refusal import Refusal
 from ..._state import variables
+from ..._state.options import RoleOptions, option
 
 SCRATCH: Mount = {"type": "ext4", "source": str(LINK), "options": "noatime,nodev,nosuid"}
 
@@ -29,21 +31,18 @@ _HOST = r"[A-Za-z0-9][A-Za-z0-9._-]*"
 _NID = rf"{_HOST}@[a-z][a-z0-9]*"
 
 
-def read(mounts: object, scratch: object) -> dict[str, Mount]:
-    """By path."""
-    if mounts not in (None, "") and (isinstance(mounts, str) or not isinstance(mounts, Sequence)):
-        raise Refusal("shared_storage_mounts is not a list. Give a list of mappings with path and server.")
-    found = [
-        _entry(entry, f"shared_storage_mounts[{index}]")
-        for index, entry in enumerate(variables.listed(mounts))
-    ]
-    if scratch not in (None, ""):
-        found.append((_path(scratch, "shared_storage_scratch"), SCRATCH))
-    for (one, _), (other, _) in permutations(found, 2):
-        if f"{one}/".startswith(f"{other}/"):
-            clash = f"{one} twice" if one == other else f"{one} within {other}"
-            raise Refusal(f"shared_storage is to mount {clash}. Give each mount a folder of its own.")
-    return dict(found)
+def _entries(given: object, variable: str) -> list[tuple[str, Mount]]:
+    if given not in (None, "") and (isinstance(given, str) or not isinstance(given, Sequence)):
+        raise Refusal(f"{variable} is not a list. Give a list of mappings with path and server.")
+    return [_entry(entry, f"{variable}[{index}]") for index, entry in enumerate(variables.listed(given))]
+
+
+def _packages(given: object, variable: str) -> list[str]:
+    packages = list(map(str, variables.listed(given)))
+    for package in packages:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.+-]*(=[\w.+:~-]+)?", package):
+            raise Refusal(f"{variable} has {package!r}. Give name or name=version.")
+    return packages
 
 
 def _entry(entry: object, origin: str) -> tuple[str, Mount]:
@@ -101,15 +100,35 @@ def _export(given: object, kind: str, origin: str) -> str:
 
 def _options(given: object, kind: str, origin: str) -> str:
     """The user's take the place of the vendor's that set the same thing."""
-    own = [option for each in variables.listed(given) for option in str(each).split(",")]
-    for option in own:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*(=[A-Za-z0-9_.:/@+-]+)?", option):
-            raise Refusal(f"{origin} has {option!r}. Give mount options, such as ro or nconnect=16.")
-        if re.fullmatch(_RESERVED, option):
-            raise Refusal(f"{origin} has {option!r}. Leave it out: the role decides when and how to mount.")
-    return ",".join({_subject(option): option for option in (*_OPTIONS[kind].split(","), *own)}.values())
+    own = [word for each in variables.listed(given) for word in str(each).split(",")]
+    for word in own:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]*(=[A-Za-z0-9_.:/@+-]+)?", word):
+            raise Refusal(f"{origin} has {word!r}. Give mount options, such as ro or nconnect=16.")
+        if re.fullmatch(_RESERVED, word):
+            raise Refusal(f"{origin} has {word!r}. Leave it out: the role decides when and how to mount.")
+    return ",".join({_subject(word): word for word in (*_OPTIONS[kind].split(","), *own)}.values())
 
 
-def _subject(option: str) -> str:
-    name = option.partition("=")[0].removeprefix("no")
+def _subject(word: str) -> str:
+    name = word.partition("=")[0].removeprefix("no")
     return _SAME.get(name, name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(RoleOptions):
+    remote: list[tuple[str, Mount]] = option("shared_storage_mounts", _entries)
+    scratch: str | None = option("shared_storage_scratch", variables.optional(_path))
+    lustre_packages: list[str] = option("shared_storage_lustre_packages", _packages)
+    noise_is_blank: bool = option("shared_storage_noise_is_blank", variables.switch)
+
+    def __post_init__(self) -> None:
+        paths = [path for path, _ in self.remote] + ([self.scratch] if self.scratch else [])
+        for one, other in permutations(paths, 2):
+            if f"{one}/".startswith(f"{other}/"):
+                clash = f"{one} twice" if one == other else f"{one} within {other}"
+                raise Refusal(f"shared_storage is to mount {clash}. Give each mount a folder of its own.")
+
+    @property
+    def mounts(self) -> dict[str, Mount]:
+        """By path."""
+        return dict(self.remote) | ({self.scratch: SCRATCH} if self.scratch else {})

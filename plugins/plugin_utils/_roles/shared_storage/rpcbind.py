@@ -2,28 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from ....module_utils._node.files import HEADER
 from ....module_utils._storage.rpcbind import DROP_IN, SOCKET, Rpcbind
-from ..._state.services import UnitChange
+from ..._state.items import File, Service
+from ..._state.state import State
 
 # rpcbind opens every address of a family for which it is given no socket.
 _LOOPBACK = ("127.0.0.1", "::1")
 
 
-@dataclass(frozen=True)
-class Confinement:
-    text: str | None  # of the drop-in. None: it stays
-    units: list[UnitChange]
-    path: str = DROP_IN
-
-
-def confine(seen: Rpcbind, *, is_coming: bool, check_mode: bool) -> Confinement | None:
+def confined(seen: Rpcbind, *, is_coming: bool) -> State:
     """Disabled, it is still started by rpc-statd and nfs-server. `is_coming`: this run installs it."""
-    socket = seen["units"][SOCKET]
-    if not (socket["exists"] or is_coming):
-        return None
+    if not (seen["units"][SOCKET]["exists"] or is_coming):
+        return State()
     if seen["serves_others"]:
         # Emptied and not removed, so that its age shows a restart that a killed run has left to do.
         text = seen["text"] and f"{HEADER}\n"
@@ -31,19 +22,17 @@ def confine(seen: Rpcbind, *, is_coming: bool, check_mode: bool) -> Confinement 
         text = seen["text"]
     else:
         text = _drop_in(seen["addresses"])
-    is_changed, is_needed = text != seen["text"], seen["serves_others"] or seen["is_used"]
-    changes = []
+    state = State(files=[File(DROP_IN, text)] if text else [])
     for name, unit in seen["units"].items():
-        is_new, state = not (unit["exists"] or check_mode), None
-        if not is_needed and (unit["active"] or is_new):
-            state = "stopped"
-        elif name == SOCKET and unit["active"] and (is_changed or unit["stale"]):
-            state = "restarted"  # with rpcbind and statd, which keep their records
-        enable = seen["serves_others"] and unit["enabled"]
-        reloads = name == SOCKET and unit["exists"] and (is_changed or unit["needs_reload"])
-        if state or reloads or enable != unit["enabled"]:
-            changes.append(UnitChange(name, state, enable, daemon_reload=True))
-    return Confinement(text if is_changed else None, changes) if is_changed or changes else None
+        enabled = seen["serves_others"] and unit["enabled"]
+        if not (seen["serves_others"] or seen["is_used"]):
+            state.services.append(Service(name, "stopped", enabled, is_guarded=False))
+        elif name == SOCKET and unit["active"] and (text != seen["text"] or unit["stale"]):
+            # With rpcbind and statd, which keep their records.
+            state.services.append(Service(name, "restarted", enabled, is_guarded=False))
+        else:
+            state.services.append(Service(name, None, enabled, is_guarded=False))
+    return state
 
 
 def _drop_in(addresses: list[str]) -> str:

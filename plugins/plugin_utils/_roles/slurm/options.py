@@ -1,176 +1,144 @@
-"""Checking the text that goes from a user's variables and tags into Slurm's files and commands."""
+"""The variables of the role slurm. A member is not held to those that only another kind of member uses."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self, cast
 
 from ....module_utils._slurm.accounts import Account
 from ....module_utils._slurm.database import Database
-from ....module_utils._slurm.hostlist import NAME
 from ....module_utils._slurm.record import Settings
+from ..._cluster import slurm_controllers
 from ..._refusal import Refusal
-from ..._state.variables import listed, whole_number
+from ..._state.items import User
+from ..._state.options import RoleOptions, Variables, option
+from ..._state.variables import choice, listed, mapping, optional, switch, text, whole_number
+from . import checks
+from .repository import Repository
 
-_RESERVED = {"node": ("all", "default", "localhost"), "partition": ("default",)}
-_DERIVED_KEYS = {"clustername", "slurmctldhost", "controlmachine", "nodename"}
-_DATABASE = {"host": None, "port": 3306, "name": "slurm_acct_db", "user": "slurm"}
-
-
-def is_name(text: object) -> bool:
-    return isinstance(text, str) and bool(NAME.fullmatch(text))
+_DAEMONS = {"slurm_controller": "slurmctld", "slurm_compute": "slurmd", "slurm_login": "slurmd"}
 
 
-def name(kind: str, value: object, origin: str) -> str:
-    text = str(value)
-    if not is_name(text) or text.lower() in _RESERVED.get(kind, ()):
-        reserved = "".join(f", and not {word!r}" for word in _RESERVED.get(kind, ()) if word == text.lower())
-        raise Refusal(
-            f"{text!r} cannot be a {kind}'s name in Slurm. Change {origin} to at most 63 letters, digits, "
-            f"dots, hyphens and underscores{reserved}."
-        )
-    return text
+def _users(given: object, variable: str) -> list[User]:
+    users = [
+        User(checks.name("user", name, variable), whole_number(uid, f"{variable}.{name}", least=1000))
+        for name, uid in mapping(given, variable).items()
+    ]
+    if shared := [uid for uid, count in Counter(user.uid for user in users).items() if count > 1]:
+        raise Refusal(f"{variable} gives the id {shared[0]} to two users. Give each its own.")
+    return users
 
 
-def names(kind: str, values: object, origin: str) -> list[str]:
-    return [name(kind, each, origin) for each in listed(values)]
+def _packages(given: object, variable: str) -> dict[str, str]:
+    """By name."""
+    packages = list(map(str, listed(given)))
+    for package in packages:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.+-]*(=[\w.:+~-]+)?", package, re.ASCII):
+            raise Refusal(f"{variable} has {package!r}. Give a name, or name=version, from a repository.")
+    return {package.partition("=")[0]: package for package in packages}
 
 
-def partition(value: object, origin: str) -> str | None:
-    return None if value in (None, "") else name("partition", value, origin)
+def _partition(given: object, variable: str) -> str:
+    return checks.name("partition", given, f"its partition tag or {variable}")
 
 
-def address(value: object) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9:][A-Za-z0-9_.:-]*", str(value or "")):
-        raise Refusal("It is not clear at which address Slurm reaches this node. Set slurm_address.")
-    return str(value)
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions(RoleOptions):
+    """Only the primary controller's count."""
 
+    config: dict[str, str | None] = option("slurm_config", checks.config)
+    cgroup_config: dict[str, str | None] = option("slurm_cgroup_config", checks.keys)
+    partitions: dict[str, dict[str, str | None]] = option("slurm_partitions", checks.partitions)
+    default_partition: str | None = option(
+        "slurm_default_partition", optional(partial(checks.name, "partition"))
+    )
+    topology: str = option("slurm_topology", choice("tree", "block", "none"))
+    block_sizes: list[int] = option("slurm_block_sizes", checks.block_sizes)
+    accounting: bool = option("slurm_accounting", switch)
+    database: Database = option("slurm_database", checks.database)
+    accounts: list[Account] = option("slurm_accounts", checks.accounts)
+    qos: dict[str, dict[str, str]] = option("slurm_qos", checks.qos)
 
-def settings(
-    *,
-    config: object,
-    cgroup_config: object,
-    partitions: object,
-    default_partition: object,
-    topology: str,
-    block_sizes: object,
-    accounting: bool,
-    location: object,
-    accounts: object,
-    qos: object,
-) -> Settings:
-    if (accounts or qos) and not accounting:
-        raise Refusal("slurm_accounts and slurm_qos need a database. Set slurm_accounting to true.")
-    keys = _keys(config, "slurm_config")
-    if derived := [key for key in keys if key.lower() in _DERIVED_KEYS]:
-        raise Refusal(f"slurm_config cannot set {derived[0]}, which comes from the inventory. Remove it.")
-    return {
-        "config": keys,
-        "cgroup_config": _keys(cgroup_config, "slurm_cgroup_config"),
-        "partitions": {
-            name("partition", each, "slurm_partitions"): _words(given, f"slurm_partitions.{each}")
-            for each, given in _mapping(partitions, "slurm_partitions").items()
-        },
-        "default_partition": partition(default_partition, "slurm_default_partition"),
-        "topology": topology,
-        "block_sizes": [
-            whole_number(each, "One of slurm_block_sizes", least=1) for each in listed(block_sizes)
-        ],
-        "database": "{host}:{port}/{name}".format_map(database(location)) if accounting else None,
-        "enforces_accounts": bool(accounts),
-    }
+    def __post_init__(self) -> None:
+        if (self.accounts or self.qos) and not self.accounting:
+            raise Refusal("slurm_accounts and slurm_qos need a database. Set slurm_accounting to true.")
 
-
-def database(given: object) -> Database:
-    chosen = {**_DATABASE, **{key: each for key, each in _mapping(given, "slurm_database").items() if each}}
-    if set(chosen) != set(_DATABASE):
-        raise Refusal(f"slurm_database takes only {', '.join(_DATABASE)}. See also slurm_database_password.")
-    for key, pattern in (("host", r"[A-Za-z0-9:][\w.:-]*"), ("name", r"\w{1,64}"), ("user", r"\w[\w.@-]*")):
-        if chosen[key] and not re.fullmatch(pattern, str(chosen[key]), re.ASCII):
-            raise Refusal(
-                f"slurm_database.{key} has a character that no {key} of a database has. Correct it."
-            )
-    if not chosen["host"] and chosen["user"] in ("root", "mysql"):
-        raise Refusal("slurm_database.user would take over one of MariaDB's own users. Choose another.")
-    return {
-        "host": str(chosen["host"]) if chosen["host"] else None,
-        "port": whole_number(chosen["port"], "slurm_database.port", least=1),
-        "name": str(chosen["name"]),
-        "user": str(chosen["user"]),
-    }
-
-
-def qos(given: object) -> dict[str, dict[str, str]]:
-    return {
-        name("QOS", each, "slurm_qos").lower(): _limits(limits, f"slurm_qos.{each}")
-        for each, limits in _mapping(given, "slurm_qos").items()
-    }
-
-
-def accounts(given: object) -> list[Account]:
-    """Each after its parent."""
-    waiting: dict[str, Account] = {}
-    for each, entry in _mapping(given, "slurm_accounts").items():
-        origin, own = f"slurm_accounts.{each}", name("account", each, "slurm_accounts").lower()
-        limits = dict(_mapping(entry, origin))
-        waiting[own] = {
-            "name": own,
-            "parent": name("account", limits.pop("parent", "root"), f"{origin}.parent").lower(),
-            "users": names("user", limits.pop("users", None), f"{origin}.users"),
-            "limits": _limits(limits, origin),
+    @property
+    def settings(self) -> Settings:
+        return {
+            "config": self.config,
+            "cgroup_config": self.cgroup_config,
+            "partitions": self.partitions,
+            "default_partition": self.default_partition,
+            "topology": self.topology,
+            "block_sizes": self.block_sizes,
+            "database": "{host}:{port}/{name}".format_map(self.database) if self.accounting else None,
+            "enforces_accounts": bool(self.accounts),
         }
-    ordered = []
-    while waiting:
-        ready = [own for own, each in waiting.items() if each["parent"] not in waiting or own == "root"]
-        if not ready:
-            raise Refusal(f"The parents of {', '.join(waiting)} in slurm_accounts form a circle. Break it.")
-        ordered += [waiting.pop(own) for own in ready]
-    return ordered
 
 
-def _limits(given: object, origin: str) -> dict[str, str]:
-    limits = {key: value or "" for key, value in _words(given, origin).items()}
-    if misplaced := [key for key in limits if key.lower() in ("name", "cluster", "parent", "where", "set")]:
-        raise Refusal(f"{origin} cannot set {misplaced[0]}. An account's parent is the key `parent`.")
-    return limits
+@dataclass(frozen=True, kw_only=True)
+class ComputeOptions(RoleOptions):
+    partition: str | None = option("slurm_partition", optional(_partition))
+    features: list[str] = option("slurm_features", partial(checks.names, "feature"))
+    gres_detection: str = option("slurm_gres_detection", choice("devices", "nvml"))
+    pam_adopt: bool = option("slurm_pam_adopt", switch)
+    switches: list[str]
+
+    @classmethod
+    def read(cls, variables: Variables) -> Self:
+        tags = mapping(variables.get("fleet_tags"), "fleet_tags").items()
+        tagged = next(
+            (str(value).split("/") for key, value in tags if str(key).lower() == "switch" and value), []
+        )
+        switches = (
+            checks.names("switch", variables["slurm_switches"], "slurm_switches")
+            or checks.names("switch", tagged, "its tag switch")
+            or checks.names("switch", variables.get("fleet_topology"), "slurm_switches")
+        )
+        return cls._filled(variables, switches=switches)
 
 
-def _mapping(given: object, origin: str) -> Mapping[Any, Any]:
-    if given in (None, ""):
-        return {}
-    if not isinstance(given, Mapping):
-        raise Refusal(f"{origin} must be a mapping.")
-    return given
+@dataclass(frozen=True, kw_only=True)
+class Options(RoleOptions):
+    cluster_name: str = option("slurm_cluster_name", partial(checks.name, "cluster"))
+    repository: Repository | None = option("slurm_repository", Repository.read)
+    packages: dict[str, str] = option("slurm_packages", _packages)
+    users: list[User] = option("slurm_users", _users)
+    admin_groups: list[str] = option("slurm_admin_groups", partial(checks.names, "group"))
+    address: str = option("slurm_address", text)
+    reserved_memory_mib: int | None = option("slurm_reserved_memory_mib", optional(whole_number))
+    machine: str = option("fleet_id", text)
+    controllers: slurm_controllers.Controllers
+    cluster: ClusterOptions | None  # on the primary controller
+    compute: ComputeOptions | None
+    parts: list[str]  # its daemons, and `backup`, `database`, `database client` and `pam`
 
-
-def _keys(given: object, origin: str) -> dict[str, str | None]:
-    """With each value as Slurm's files write it."""
-    keys = {}
-    for key, value in _mapping(given, origin).items():
-        if not re.fullmatch("[A-Za-z][A-Za-z0-9]*", str(key)):
-            raise Refusal(f"{origin} has the key {str(key)!r}. Use the keys that Slurm's manual gives.")
-        keys[str(key)] = None if value is None else _value(value, f"{origin}.{key}")
-    return keys
-
-
-def _words(given: object, origin: str) -> dict[str, str | None]:
-    """For a line that holds several keys."""
-    keys = _keys(given, origin)
-    for key, value in keys.items():
-        if value is not None and not re.fullmatch(r"[^\s\"'|]+", value):
-            raise Refusal(f"{origin}.{key} must be one word without quotes, or a list of such.")
-        # YAML reads 12:00:00 as a number of seconds, which Slurm would take for minutes.
-        if re.search("(?i)^(max|default)time$|wall", key) and isinstance(_mapping(given, origin)[key], int):
-            raise Refusal(f'{origin}.{key} is a number. Put a time in quotes, as in "12:00:00".')
-    return keys
-
-
-def _value(value: object, origin: str) -> str:
-    if isinstance(value, bool):
-        return "YES" if value else "NO"
-    if isinstance(value, list):
-        return ",".join(_value(item, origin) for item in value)
-    if isinstance(value, Mapping) or not str(value).isprintable() or "\\" in str(value):
-        raise Refusal(f"{origin} must be one line without a backslash, or a list of such.")
-    return str(value).replace("#", r"\#")
+    @classmethod
+    def read(cls, variables: Variables) -> Self:
+        parts = sorted({daemon for group, daemon in _DAEMONS.items() if variables.is_in(group)})
+        if not parts:
+            raise Refusal(
+                f"This node has no part in Slurm. Put it in one of the groups {', '.join(_DAEMONS)}."
+            )
+        name = checks.name("node", variables["inventory_hostname"], "its name in the inventory")
+        controllers = slurm_controllers.choose(
+            cluster=variables["slurm_cluster_name"],
+            listed=variables.of_group("slurm_controller", "slurm_cluster_name"),
+            declared=cast(Sequence[Mapping[str, str]], variables.get("fleet_controllers", ())),
+            primary=variables["slurm_primary_controller"],
+        )
+        cluster = ClusterOptions.read(variables) if name == controllers.primary else None
+        compute = ComputeOptions.read(variables) if variables.is_in("slurm_compute") else None
+        if cluster:
+            parts.append("backup")
+        if cluster and cluster.accounting:
+            parts += ["slurmdbd", "database client" if cluster.database["host"] else "database"]
+        # Users log in to these without a job.
+        if compute and compute.pam_adopt and not variables.is_in("slurm_login", "slurm_controller"):
+            parts.append("pam")
+        return cls._filled(variables, controllers=controllers, cluster=cluster, compute=compute, parts=parts)

@@ -1,31 +1,20 @@
-"""Where Slurm's packages come from, and what they are called there."""
+"""Slurm's packages, and what they are called in each source."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
-from ....module_utils._node.files import HEADER
+from ....module_utils._node.facts import Query
 from ....module_utils._slurm import releases
 from ..._refusal import Refusal
-from ..._resolver.distributions import plain_url
 from ..._state.node import Node
-from ..._state.packages import Installation
-from . import options
+from ..._state.state import State
+from .repository import FILES, Repository
 
-PATTERNS = ["dbus", "munge", "slurm*", "libpam-slurm*", "logrotate", "mariadb*", "libpmix*", "pmix"]
-PATTERNS += ["rsync", "openssh-client*"]
-
-_APT_SOURCE, _APT_KEY = (
-    "/etc/apt/sources.list.d/gpufleet-slurm.sources",
-    "/etc/apt/keyrings/gpufleet-slurm.asc",
-)
-_DNF_SOURCE, _DNF_KEY = "/etc/yum.repos.d/gpufleet-slurm.repo", "/etc/pki/rpm-gpg/RPM-GPG-KEY-gpufleet-slurm"
-FILES = [_APT_SOURCE, _APT_KEY, _DNF_SOURCE, _DNF_KEY]
 CONF = "/etc/slurm/slurm.conf"
-SAMPLES = [CONF, f"{CONF}.example"]
 
+_SAMPLES = [CONF, f"{CONF}.example"]
 _PARTS = ("client", "slurmctld", "slurmd", "slurmdbd", "pam")
 _DEBIAN = ("slurm-client", "slurmctld", "slurmd", "slurmdbd", "libpam-slurm-adopt")
 _NAMES = {
@@ -33,11 +22,17 @@ _NAMES = {
     "schedmd": tuple("slurm-smd-" + name.removeprefix("slurm-") for name in _DEBIAN),
     "rpm": ("slurm", "slurm-slurmctld", "slurm-slurmd", "slurm-slurmdbd", "slurm-pam_slurm"),
 }
-_REPOSITORY_KEYS = ("url", "key", "suite", "components", "names")
+QUERY: Query = {
+    "packages": [
+        *("dbus", "munge", "slurm*", "libpam-slurm*", "logrotate", "mariadb*", "libpmix*", "pmix"),
+        *("rsync", "openssh-client*"),
+    ],
+    "texts": FILES,
+    "fingerprints": _SAMPLES,
+}
 
 
-def add(node: Node, plan: Installation, parts: Collection[str], repository: Mapping[str, Any]) -> None:
-    """`parts` are of _PARTS, `backup`, `database` and `database client`."""
+def installation(node: Node, parts: Collection[str], repository: Repository | None) -> State:
     is_apt, installed = node.distribution.manager == "apt", node.facts["packages"]
     naming = _naming(node, repository)
     others = [name for each, names in _NAMES.items() if each != naming for name in names[1:3]]
@@ -64,19 +59,29 @@ def add(node: Node, plan: Installation, parts: Collection[str], repository: Mapp
         wanted.append("dbus")
     if "backup" in parts:
         wanted.append("openssh-client" if is_apt else "openssh-clients")
-    wanted += _pmix(node)
-    plan.packages += [name for name in wanted if name not in installed]
-    if repository:
-        plan.write(node, _source(repository, is_apt=is_apt))
+    state = State(packages=wanted + _pmix(node))
+    state.write(repository.files(node.distribution.manager) if repository else {}, is_guarded=False)
+    return state
 
 
-def expected_version(node: Node, repository: Mapping[str, Any]) -> str | None:
-    return node.facts["slurm_setup"]["version"] or (None if repository else node.distribution.slurm)
+def check_version(node: Node, version: str, parts: Collection[str]) -> None:
+    release, is_v2 = releases.parse(version), node.facts["slurm_hardware"]["cgroups"]["version"] == 2
+    if release < releases.OLDEST:
+        raise Refusal(
+            f"Slurm {version} is too old for this role. Name a repository with "
+            f"{releases.show(releases.CGROUP_V2)} or later in slurm_repository."
+        )
+    if "slurmd" in parts and is_v2 and release < releases.CGROUP_V2:
+        raise Refusal(
+            f"Slurm {version} of {node.distribution} cannot use cgroup v2, which this node runs. Use a newer "
+            "release, name a newer Slurm in slurm_repository, or boot with "
+            "systemd.unified_cgroup_hierarchy=0."
+        )
 
 
 def has_sample_conf(node: Node) -> bool:
-    """EPEL's package installs its example as slurm.conf too. It takes the fingerprints of SAMPLES."""
-    conf, example = (node.facts["fingerprints"][path] for path in SAMPLES)
+    """EPEL's package installs its example as slurm.conf too."""
+    conf, example = (node.facts["fingerprints"][path] for path in _SAMPLES)
     return conf is not None and conf == example
 
 
@@ -87,9 +92,7 @@ def _mariadb(node: Node) -> str:
     return next((name for name in node.facts["packages"] if re.fullmatch(r"mariadb\d+", name)), "mariadb105")
 
 
-def _naming(node: Node, repository: Mapping[str, Any]) -> str:
-    if not isinstance(repository, Mapping) or not set(repository) <= set(_REPOSITORY_KEYS):
-        raise Refusal(f"slurm_repository is a mapping with no other keys than {', '.join(_REPOSITORY_KEYS)}.")
+def _naming(node: Node, repository: Repository | None) -> str:
     if node.distribution.manager == "dnf":
         if not repository and "slurm" not in node.facts["packages"]:
             raise Refusal(
@@ -97,10 +100,7 @@ def _naming(node: Node, repository: Mapping[str, Any]) -> str:
                 "or set slurm_enabled to false."
             )
         return "rpm"
-    naming = str(repository.get("names", "schedmd")) if repository else "debian"
-    if naming not in ("debian", "schedmd"):
-        raise Refusal("slurm_repository.names is schedmd, for slurm-smd-slurmd, or debian, for slurmd.")
-    return naming
+    return repository.names if repository else "debian"
 
 
 def _pmix(node: Node) -> list[str]:
@@ -111,26 +111,3 @@ def _pmix(node: Node) -> list[str]:
     if release >= (23, 11):
         return ["libpmix2t64"]
     return ["libpmix-dev"]  # Only this has the name that 22.05 opens, which has no version.
-
-
-def _source(repository: Mapping[str, Any], *, is_apt: bool) -> dict[str, str]:
-    url = plain_url("slurm_repository.url", str(repository.get("url") or "").strip())
-    key = str(repository.get("key") or "").strip()
-    if not key.startswith("-----BEGIN PGP PUBLIC KEY BLOCK-----"):
-        raise Refusal("slurm_repository.key must be the text of its public key, as `gpg --export -a` gives.")
-    key = "\n".join(key.splitlines()) + "\n"
-    if not is_apt:
-        # Above EPEL, which has another Slurm under the same names.
-        entry = (
-            f"[gpufleet-slurm]\nname=Slurm\nbaseurl={url}\ngpgcheck=1\ngpgkey=file://{_DNF_KEY}\npriority=1\n"
-        )
-        return {_DNF_KEY: key, _DNF_SOURCE: f"{HEADER}\n{entry}"}
-    place = "Suites: ./"
-    if repository.get("suite"):
-        suite = options.name("suite", repository["suite"], "slurm_repository.suite")
-        components = options.names("component", repository.get("components"), "slurm_repository.components")
-        place = f"Suites: {suite}\nComponents: {' '.join(components or ['main'])}"
-    return {
-        _APT_KEY: key,
-        _APT_SOURCE: f"{HEADER}\nTypes: deb\nURIs: {url}\n{place}\nSigned-By: {_APT_KEY}\n",
-    }

@@ -1,0 +1,61 @@
+"""What `site` would do on a node, from one visit. Changes nothing but a missing Python."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+
+from ..plugin_utils._actions import journal
+from ..plugin_utils._actions.node import NodeAction
+from ..plugin_utils._operations.site import preview, roles
+from ..plugin_utils._refusal import Refusal
+from ..plugin_utils._state.options import ROLES_FOLDER
+from ..plugin_utils._state.queries import merged
+
+_SPECS = {
+    path.parents[1].name: yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))[
+        "argument_specs"
+    ]["main"]["options"]
+    for path in ROLES_FOLDER.glob("*/meta/argument_specs.yml")
+}
+
+
+class ActionModule(NodeAction):
+    def _act(self, tentative: bool) -> None:
+        """A tentative refusal waits for the cluster's versions."""
+        tags, skipped = set(self._task_vars["ansible_run_tags"]), set(self._task_vars["ansible_skip_tags"])
+        self._prepare(may_install=not tags <= {"plan", "lock"})
+        of_host = roles.of_host(self._variables)
+        for role in of_host:
+            self._validate(role.name)
+        named = set() if "all" in tags else tags.intersection(role.name for role in roles.ROLES)
+        chosen = [
+            role.configured(self._variables)
+            for role in of_host
+            if role.name in (named or _SPECS.keys()) - skipped
+        ]
+
+        query = merged(preview.QUERY, *(role.query for role in chosen))
+        facts = self._gather(query)
+        journal.remember(self._name, query, facts)
+        found = preview.preview(self._node(facts), chosen, self._variables, tentative=tentative)
+        self._warn(found.notices + found.held_back)
+        with journal.of(self._name) as known:
+            known.changed, known.held_back, known.planned_driver = [], found.held_back, None
+        # Ansible's tags have the last word on a role that was not chosen.
+        self._result |= asdict(found) | {
+            "roles": [each.name for each in of_host if each.name not in found.up_to_date]
+        }
+
+    def _validate(self, role: str) -> None:
+        """As Ansible does when a role starts. Here it is before any change, and also if the role does not."""
+        spec = {name: each for name, each in _SPECS[role].items() if self._variables.is_set(name)}
+        errors = (
+            ArgumentSpecValidator(spec)
+            .validate({name: self._variables[name] for name in spec})
+            .error_messages
+        )
+        if errors:
+            raise Refusal(f"A variable of the role {role} is wrong: {'; '.join(errors)}")

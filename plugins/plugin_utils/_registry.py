@@ -1,0 +1,14 @@
+"""The roles and the steps that tasks may name."""
+
+from __future__ import annotations
+
+from ._operations import audit, heal, image, site, upgrade
+from ._operations.step import Step
+
+ROLES = {role.name: role for role in (*site.ROLES, image.ROLE)}
+STEPS = {
+    f"{owner.__name__.rpartition('.')[2]}.{name}": step
+    for owner in (audit, heal, image, site, upgrade)
+    for name, step in vars(owner).items()
+    if isinstance(step, Step)
+}

@@ -1,0 +1,18 @@
+---
+- name: Give the GPUs their settings
+  gpufleet.cluster._gpu_settings:
+    settings: "{{ _nvidia_driver.settings }}"
+  loop: ["{{ _nvidia_driver.summary }}"] # for the log
+  register: _nvidia_driver_settings
+
+- name: Keep them for every boot
+  gpufleet.cluster._converge:
+    role: nvidia_driver
+    done:
+      reboot:
+      gpu_settings: "{{ _nvidia_driver_settings }}"
+  register: _nvidia_driver
+
+- name: Go on to a reboot, where a GPU could not be reset to change its MIG mode
+  ansible.builtin.include_tasks: mig_reboot.yml
+  when: _nvidia_driver.event == 'mig_reboot'

@@ -1,0 +1,47 @@
+---
+# Not run_once: that would tie several clusters, and all their hosts, to the fate of the play's first host.
+- name: Group the members by controller
+  ansible.builtin.group_by:
+    key: "{{ _slurm.peer_group }}"
+  changed_when: false
+
+- name: List the members that the inventory declares
+  gpufleet.cluster._slurm_clusters:
+    step: roll
+    cluster: "{{ slurm_cluster_name }}"
+    controllers: "{{ _slurm.delegates | list }}"
+    peers: "{{ _slurm_peers }}"
+    is_set_up: "{{ _slurm.is_set_up }}"
+  register: _slurm_roll
+  when: _slurm.is_primary
+
+- name: Give a new controller what the last one held, before a daemon starts there
+  ansible.builtin.include_tasks: restore.yml
+  when: _slurm_has_primary | bool and hostvars[_slurm.primary]._slurm_roll.may_be_replacement
+
+- name: Choose who speaks to the controller
+  ansible.builtin.set_fact:
+    _slurm_speaker: "{{ _slurm.primary if _slurm_has_primary | bool else _slurm_peers | min }}"
+
+- name: Record the nodes on their controller
+  ansible.builtin.include_tasks: controller.yml
+  when: inventory_hostname == _slurm_speaker
+
+- name: Follow the controller's answer
+  gpufleet.cluster._converge:
+    role: slurm
+    done:
+      controller: "{{ _slurm_cluster | combine({'speaker': _slurm_speaker}) }}"
+  register: _slurm_joined
+
+- name: Take what the controller shares
+  ansible.builtin.include_tasks: share.yml
+  when: _slurm_joined.event == 'share'
+
+- name: Finish the controller
+  ansible.builtin.include_tasks: primary.yml
+  when: _slurm.is_primary and (_slurm.accounting is mapping or _slurm_cluster.is_restoring)
+
+- name: Back the controller up
+  ansible.builtin.include_tasks: backup.yml
+  when: _slurm_joined.is_backup_due

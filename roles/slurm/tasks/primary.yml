@@ -1,0 +1,23 @@
+---
+- name: Set up the QOS and the accounts
+  gpufleet.cluster._slurm_accounts:
+    cluster: "{{ _slurm.application.cluster }}"
+    qos: "{{ _slurm.accounting.qos }}"
+    accounts: "{{ _slurm.accounting.accounts }}"
+  when: _slurm.accounting is mapping
+
+- name: Finish restoring the controller, and let jobs start
+  gpufleet.cluster._slurm_restore:
+    step: finish
+  register: _slurm_restored
+  when: _slurm_cluster.is_restoring
+
+- name: Tell the backup controllers so
+  gpufleet.cluster._slurm_standby:
+    copy: "{{ item }}"
+  delegate_to: "{{ _slurm.delegates[item.name] | default(item.name) }}"
+  loop: "{{ _slurm_restored.copies | default([]) }}"
+  loop_control:
+    label: "{{ item.name }}"
+  ignore_unreachable: true
+  when: item.name not in groups.fleet_offline | default([])
