@@ -1,13 +1,15 @@
 """Nodes and repositories for the plans to decide about."""
 
+from dataclasses import dataclass, field
 from datetime import date
+from itertools import islice
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._gpu.pci import describe_gpu
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.container_toolkit import PACKAGES
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.nvidia_driver import (
-    driver_packages as nvidia_driver,
-)
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.difference import difference
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.node import Node, PackageIndex
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.options import Variables
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.queries import merged
 
 V100, L4, H100, B200, B300, K80 = "1db1", "27b8", "2330", "2901", "3182", "102d"
 KERNEL = "6.1.0-40-cloud-amd64"
@@ -132,13 +134,12 @@ def logins(users=(), groups=(), operator="admin"):
     }
 
 
-def offline(repository):
+def offline(repository, *_):
     raise AssertionError("the plan read the repository")
 
 
-def decide(
-    step,
-    options=None,
+def node_with(
+    asked,
     *,
     os="debian 12",
     gpus=(H100,),
@@ -149,13 +150,18 @@ def decide(
     streams=(),
     check_mode=False,
     baking=False,
+    upgrading=False,
     cluster_versions=None,
+    planned_driver=None,
+    done=None,
+    complaints=None,
+    name="node-0",
     today=date(2026, 12, 25),
     **facts,
 ):
-    """Run a step on a node that shows it only what it asked to observe, as a real one does."""
+    """A node that shows only what was asked for, as a real one does."""
     distribution, release = os.split()
-    asked = step.observes
+    asked = {key: value for key, value in asked.items() if value is not False}
     seen = {
         "system": {
             "distribution": distribution,
@@ -182,7 +188,8 @@ def decide(
         "changed_at": dict.fromkeys(asked.get("changed_at", ())),
         "fingerprints": dict.fromkeys(asked.get("fingerprints", ())),
         "owners": dict.fromkeys(asked.get("owners", ())),
-        **{key: [] for key in ("current_baselines", "unedited_runtimes", "cuda_toolkits") if key in asked},
+        **{key: [] for key in ("exposed_containers", "unedited_runtimes", "cuda_toolkits") if key in asked},
+        **({"baseline": {}} if "baseline" in asked else {}),
         "kernel_modules": dict.fromkeys(asked.get("kernel_modules", ()), "loaded"),
         **(_NO_PACKAGES if "packages" in asked else {}),
         **(
@@ -202,13 +209,14 @@ def decide(
         **({"pyxis": {"is_installed": False, "problem": None}} if "pyxis" in asked else {}),
     }
     for key, value in facts.items():
-        assert key in seen, f"the step does not observe {key}"
+        assert key in seen, f"nobody has asked for {key}"
         if key in ("units", "texts", "changed_at", "fingerprints"):
-            assert set(value) <= set(seen[key])
+            # The baseline brings the fingerprints of its files.
+            assert set(value) <= set(seen[key]) or (key == "fingerprints" and "baseline" in asked)
             value = {**seen[key], **value}
         seen[key] = value
 
-    def read_repository(repository):
+    def read_repository(repository, *_):
         if repository is None:
             return PackageIndex(None, "", {f"linux-headers-{KERNEL}": ["1"]} if own is None else own)
         return PackageIndex(
@@ -216,20 +224,75 @@ def decide(
         )
 
     reader = offline if listing is offline else read_repository
-    node = Node("node-0", seen, reader, check_mode, baking, cluster_versions or {}, today)
-    return step.decide(node, **(options or {}))
+    modes = {"check_mode": check_mode, "baking": baking, "upgrading": upgrading}
+    history = {"done": done or {}, "complaints": complaints or {}, "planned_driver": planned_driver}
+    return Node(name, seen, reader, cluster_versions=cluster_versions or {}, today=today, **modes, **history)
 
 
-DRIVER_OPTIONS = {
-    **dict.fromkeys(("branch", "version", "flavor", "source", "power_limit", "mig", "declared_gpus")),
-    "may_replace": False,
-    "parameters": {},
-    "mirror": {},
-}
+def host(variables=None, groups=("gpu",), name="node-0", controllers=("head",)):
+    """The variables that Ansible gives a host. A role's default that is a template counts as unset."""
+    inventory = {"slurm_controller": list(controllers)}
+    hostvars = {each: {} for each in controllers}
+    own = {"inventory_hostname": name, "group_names": list(groups), "groups": inventory, "hostvars": hostvars}
+    templated = {"slurm_cluster_name": "cluster", "slurm_address": "", "slurm_partition": ""}
+    return Variables(
+        own | (variables or {}),
+        lambda value, key: value if key in (variables or {}) else templated.get(key, value),
+    )
 
 
-def install_driver(branch=None, **given):
-    options = {
-        name: given.pop(name, default) for name, default in {**DRIVER_OPTIONS, "branch": branch}.items()
-    }
-    return decide(nvidia_driver.install, options, **given)
+def decide(step, arguments=None, variables=None, **node):
+    """Run a playbook's step."""
+    if step.query_of is None:
+        return step.decide(node_with(step.query, **node), **(arguments or {}))
+    given = host(variables)
+    query = merged(step.query, step.query_of(given))
+    return step.decide(node_with(query, **node), variables=given, **(arguments or {}))
+
+
+@dataclass
+class Work:
+    """All that a role would do on a node whose facts stay as they are."""
+
+    states: list = field(default_factory=list)
+    differences: list = field(default_factory=list)
+    fault: str | None = None  # that it would wait on
+
+    def of(self, kind):
+        """Such as `files`, `units`, `commands`, `kernel_modules`, `users` or `runtimes`."""
+        return [item for each in self.differences for item in getattr(each, kind)]
+
+    @property
+    def texts(self):
+        return {each.path: each.text for each in self.of("files") if hasattr(each, "text")}
+
+    @property
+    def units(self):
+        return {each.name: each.state for each in self.of("units")}
+
+    @property
+    def packages(self):
+        return [package for each in self.differences for package in each.packages.packages]
+
+    @property
+    def notices(self):
+        return [notice for state in self.states for notice in state.notices + state.held_back]
+
+    @property
+    def events(self):
+        return [state.event.name for state in self.states if state.event]
+
+    @property
+    def details(self):
+        return {key: value for state in self.states for key, value in state.details.items()}
+
+
+def run(role, variables=None, *, states=None, groups=("gpu",), controllers=("head",), **given):
+    """Take a role through its first so many `states`, or all of them. Events do not stop it."""
+    configured = role.configured(host(variables, groups, given.get("name", "node-0"), controllers))
+    node, work = node_with(configured.query, **given), Work()
+    for state in islice(configured.desired(node), states):
+        work.states.append(state)
+        work.differences.append(difference(node, state))
+        work.fault = work.fault or (state.wait and state.wait.fault(node))
+    return work
