@@ -86,8 +86,8 @@ def _loaded(node: Node) -> Iterator[State]:
     yield attempt
     if said := _complaint(node, _MODULE):
         raise Refusal(
-            f"{_MODULE} was rebuilt and still does not load: {said}. The RDMA modules that are loaded are not "
-            "those on disk, or were built for another kernel. Reboot the node, and check `ofed_info -s`."
+            f"{_MODULE} was rebuilt and still does not load: {said}. The RDMA modules that are loaded are "
+            "not those on disk, or were built for another kernel. Reboot the node, and check `ofed_info -s`."
         )
 
 
