@@ -20,7 +20,7 @@ from ..._state.role import Role
 from ..._state.shared_paths import CDI_SPECS
 from ..._state.state import State
 from ..._state.templates import render
-from ..._state.variables import listed, optional, some_of
+from ..._state.variables import listed, some_of
 from ..._state.workload import why_no_restart
 
 _PROGRAMS = {"containerd": "containerd", "docker": "dockerd", "podman": "podman"}
@@ -41,7 +41,9 @@ _DROP_IN = f"/etc/systemd/system/{_REFRESH}.d/gpufleet.conf"
 _SPEC_INPUTS = (_DROP_IN, "/usr/bin/nvidia-ctk")
 
 
-def _runtime_names(given: object, variable: str) -> list[str]:
+def _runtime_names(given: object, variable: str) -> list[str] | None:
+    if given is None:  # An empty text is the command line's empty list.
+        return None
     return some_of(
         given.replace(",", " ").split() if isinstance(given, str) else given, list(_PROGRAMS), variable
     )
@@ -52,7 +54,7 @@ class Options(RoleOptions):
     version: str | None = option(
         "container_toolkit_version", requested(COMPONENTS["container_toolkit"].pattern, '"1.20.2"')
     )
-    runtimes: list[str] | None = option("container_toolkit_runtimes", optional(_runtime_names))
+    runtimes: list[str] | None = option("container_toolkit_runtimes", _runtime_names)
     mirror: Mirror = option("nvidia_driver_repository", Mirror.read)
     # kubernetes_agent installs it, and then runs this role again.
     awaits_containerd: bool = option("group_names", lambda groups, _: "kubernetes_node" in listed(groups))
@@ -76,7 +78,7 @@ def desired(node: Node, options: Options) -> Iterator[State]:
     yield _services(node, runtimes)
 
     has_service = node.facts["units"][_REFRESH]["exists"]
-    if node.driver_works and has_service and not (_spec_written_at(node) or node.check_mode):
+    if node.driver_works and has_service and not (_spec_written_at(node) or node.check_mode or node.baking):
         raise Refusal(f"No CDI specification was written. `journalctl -u {_REFRESH}` gives the cause.")
 
 

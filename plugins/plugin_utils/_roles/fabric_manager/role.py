@@ -37,7 +37,8 @@ class Options(RoleOptions):
 
 def desired(node: Node, options: Options) -> Iterator[State]:
     if kind := fabric.kind_of(node.facts["pci"]):
-        peers = None if node.baking else options.imex_peers  # An image does not know its rack.
+        # An image does not know its rack.
+        peers = options.imex_peers if kind == "imex" and not node.baking else None
         state = State(held=parts.FABRIC)
         if kind == "imex":
             _configure_imex(state, node, peers)

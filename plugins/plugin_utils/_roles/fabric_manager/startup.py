@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal
 
 from ....module_utils._gpu.smi import Gpu
 from ....module_utils._node.facts import Query
@@ -15,6 +16,8 @@ from ..._state.state import State
 from ..._state.workload import why_busy
 from . import infiniband
 from .units import FABRIC_MANAGER, IMEX, LOGS
+
+_DaemonState = Literal["started", "restarted"] | None
 
 _IMEX_CHANNEL = "/dev/nvidia-caps-imex-channels/channel0"
 QUERY: Query = {
@@ -36,11 +39,12 @@ _WHERE_TO_LOOK = {
 
 def desired(node: Node, kind: str, peers: list[str] | None, seconds: int) -> Iterator[State]:
     daemon = FABRIC_MANAGER if kind != "imex" else IMEX if peers or node.baking else None
-    state, may_restart = State(), True
+    state = State()
+    wanted: _DaemonState = "started"
     if daemon == FABRIC_MANAGER and not (node.baking or node.facts["units"][daemon]["active"]):
         yield _before_fabric_manager(node, kind)
     elif peers:
-        may_restart = _list_peers(state, node, peers)
+        wanted = _list_peers(state, node, peers)
     elif not daemon and peers is None and not node.facts["units"][IMEX]["active"]:
         state.notices.append(
             "IMEX does not run, so no job can use NVLink between nodes. Set fabric_manager_imex_peers to "
@@ -51,9 +55,7 @@ def desired(node: Node, kind: str, peers: list[str] | None, seconds: int) -> Ite
         if awaits_driver:
             state.notices.append(f"{daemon} starts with the next boot, since the driver waits for one.")
         # Whether it runs is a matter of the node's health, and `heal` may not simply start it.
-        state.services = [
-            Service(daemon, "started" if may_restart and not awaits_driver else None, is_guarded=False)
-        ]
+        state.services = [Service(daemon, None if awaits_driver else wanted, is_guarded=False)]
     state.wait = until_joined(node, daemon, seconds)
     yield state
 
@@ -79,8 +81,8 @@ def _before_fabric_manager(node: Node, kind: str) -> State:
     )
 
 
-def _list_peers(state: State, node: Node, peers: list[str]) -> bool:
-    """Returns whether IMEX may be restarted."""
+def _list_peers(state: State, node: Node, peers: list[str]) -> _DaemonState:
+    """Returns what is to become of IMEX."""
     if node.driver_works and node.facts["changed_at"][_IMEX_CHANNEL] is None:
         state.notices.append(
             f"{_IMEX_CHANNEL} is missing, and jobs need an IMEX channel. "
@@ -96,10 +98,10 @@ def _list_peers(state: State, node: Node, peers: list[str]) -> bool:
             "IMEX keeps its old peers, and cannot work with nodes that have the new ones. "
             f"It was not restarted because {hindrance}."
         )
-        return False
+        return None
     if differs:
         state.write({imex.PEERS_FILE: "".join(f"{peer}\n" for peer in peers)}, is_guarded=False)
-    return True
+    return "restarted" if differs and unit["active"] else "started"
 
 
 def _has_joined(gpu: Gpu) -> bool:

@@ -22,7 +22,7 @@ def files(node: Node, driver_version: str, given: Mapping[str, str | None]) -> l
     line = " ".join(f"{name}={value}" for name, value in sorted(options.items()) if value is not None)
     text = f"{HEADER}\n" + "".join(f"options {module} {line}\n" for module in _MODULES if line)
     present = node.facts["texts"][FILE]
-    if present is None and not line:
+    if not (present or line):
         return []
     needs_reboot = text != present and node.facts["driver"]["loaded_version"]
     return [
