@@ -12,7 +12,8 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import R
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver import fabric
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.installed import driver_in
 
-from tests.unit.plans.builders import KERNEL, driver, install_driver, offline
+from tests.unit.plans.builders import KERNEL, driver, offline
+from tests.unit.roles.gpu_stack import install_driver, package_change
 
 RETIRED = {550: "550.163.01-0ubuntu0.24.04.2", 570: "570.211.01-0ubuntu1.24.04.1"}
 UBUNTUS_580, NVIDIAS_580 = "580.95.05-0ubuntu0.24.04.2", "580.95.05-0ubuntu1"
@@ -73,8 +74,8 @@ def installed_by_apt(folder, pin, packages):
 
 @needs_apt
 def test_nvidias_570_is_installed_although_ubuntus_empty_packages_have_a_higher_version(tmp_path):
-    plan = install(branch=570)
-    installed = installed_by_apt(tmp_path, plan.files[PIN_FILE], plan.packages)
+    work = install(nvidia_driver_branch=570)
+    installed = installed_by_apt(tmp_path, work.texts[PIN_FILE], work.packages)
     assert "nvidia-kernel-common-570" in installed
     assert set(installed.values()) == {"570.211.01-0ubuntu1"}
 
@@ -82,8 +83,8 @@ def test_nvidias_570_is_installed_although_ubuntus_empty_packages_have_a_higher_
 @needs_apt
 def test_ubuntus_driver_gets_no_part_of_nvidias_although_that_has_a_higher_version(tmp_path):
     packages = {part.format(580): UBUNTUS_580 for part in PARTS}
-    plan = install(packages=packages, driver=driver("580.95.05", "580.95.05"))
-    installed = installed_by_apt(tmp_path, plan.files[PIN_FILE], ["libnvidia-compute-580"])
+    work = install(packages=packages, driver=driver("580.95.05", "580.95.05"))
+    installed = installed_by_apt(tmp_path, work.texts[PIN_FILE], ["libnvidia-compute-580"])
     assert installed == {"libnvidia-compute-580": UBUNTUS_580}
 
 
@@ -97,12 +98,14 @@ def test_ubuntus_driver_gets_no_part_of_nvidias_although_that_has_a_higher_versi
     ],
 )
 def test_nvidia_utils_comes_only_with_the_releases_that_have_it(version, programs):
-    assert install(version=version).packages[2:] == [f"{name}={version}-0ubuntu1" for name in programs]
+    assert install(nvidia_driver_version=version).packages[2:] == [
+        f"{name}={version}-0ubuntu1" for name in programs
+    ]
 
 
 def test_a_branch_that_ubuntu_has_retired_is_not_offered_from_there():
     with pytest.raises(Refusal, match=r"570 is not in the repository.*nearest possible is 580"):
-        install(branch=570, source="distribution")
+        install(nvidia_driver_branch=570, nvidia_driver_source="distribution")
 
 
 @pytest.mark.parametrize(
@@ -121,13 +124,19 @@ def test_a_branch_that_ubuntu_has_retired_is_not_offered_from_there():
     ],
 )
 def test_an_empty_package_is_no_second_driver(empty, series, version, source):
-    plan = install(
+    work = install(
         packages=empty | {part.format(series): version for part in PARTS},
         programs=["nvidia-smi", "nvidia-persistenced"],
         driver=driver("580.95.05", "580.95.05"),
         listing=offline,
     )
-    assert (plan.version, plan.source, plan.packages, plan.replaced) == ("580.95.05", source, [], [])
+    kept = work.states[0].driver
+    assert (kept.version, kept.source, work.packages, package_change(work).replaced) == (
+        "580.95.05",
+        source,
+        [],
+        [],
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._gpu.catalog impo
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver import fabric
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.distributions import (
+    Mirror,
     distribution_of,
     repository_for,
 )
@@ -110,8 +111,8 @@ def system(os, architecture="x86_64"):
 @pytest.mark.parametrize("os", FOLDERS)
 def test_each_has_its_folder_on_both_architectures(os):
     arm = "aarch64" if os == "amzn 2023" else "sbsa"
-    assert repository_for(system(os), {}).url.endswith(f"/repos/{FOLDERS[os]}/x86_64/")
-    assert repository_for(system(os, "aarch64"), {}).url.endswith(f"/repos/{FOLDERS[os]}/{arm}/")
+    assert repository_for(system(os), Mirror()).url.endswith(f"/repos/{FOLDERS[os]}/x86_64/")
+    assert repository_for(system(os, "aarch64"), Mirror()).url.endswith(f"/repos/{FOLDERS[os]}/{arm}/")
 
 
 @pytest.mark.parametrize("os", FOLDERS)
