@@ -4,8 +4,8 @@ import json
 import shlex
 
 import pytest
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.slurm import host_setup as slurm_host
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state import node_program
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.templates import render
 
 from tests.lab import host, slurm_sandbox
 
@@ -44,7 +44,7 @@ class Controller:
 
 @pytest.fixture(params=["bookworm", "trixie"])
 def controller(request, tmp_path):
-    host.write(tmp_path / "upper/etc/mysql/conf.d/tuning.cnf", slurm_host._TUNING)
+    host.write(tmp_path / "upper/etc/mysql/conf.d/tuning.cnf", render("slurm/mariadb.cnf"))
     (tmp_path / "upper/node.pyz").write_bytes(node_program.archive("_slurm.backup.accounting"))
     with slurm_sandbox.started(request.param, tmp_path) as box:
         box.output(f"mkdir -p {FOLDER} && install -d -o mysql /run/mysqld && {START}")

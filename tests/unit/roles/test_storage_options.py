@@ -1,14 +1,20 @@
+import json
 import re
 
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.shared_storage.options import read
 
-ENTRY = {"path": "/data", "server": "files", "export": "/srv"}
+from tests.unit.node.test_storage import disk
+from tests.unit.roles.storage_nodes import DATA, RECORD, mount
 
 
-def mount(**change):
-    return read([{**ENTRY, **change}], "")["/data"]
+def recorded(mounts, scratch=""):
+    work = mount(mounts, scratch, disks=[disk()], programs=["mount.lustre"])
+    return json.loads(work.texts[RECORD])["mounts"]
+
+
+def entry(**change):
+    return recorded([{**DATA, **change}])["/data"]
 
 
 @pytest.mark.parametrize(
@@ -23,13 +29,13 @@ def mount(**change):
     ],
 )
 def test_the_source_has_the_form_of_its_type(change, kind, source):
-    assert (mount(**change)["type"], mount(**change)["source"]) == (kind, source)
+    assert (entry(**change)["type"], entry(**change)["source"]) == (kind, source)
 
 
 def test_an_option_takes_the_place_of_the_vendors_on_the_same_subject():
-    found = mount(type="efs", options=["vers=4.0,soft", "resvport", "timeo=150", "ro"])["options"]
+    found = entry(type="efs", options=["vers=4.0,soft", "resvport", "timeo=150", "ro"])["options"]
     assert found == "vers=4.0,rsize=1048576,wsize=1048576,soft,timeo=150,retrans=2,resvport,ro"
-    assert mount(type="lustre", options="noatime, localflock")["options"] == "noatime,localflock"
+    assert entry(type="lustre", options="noatime, localflock")["options"] == "noatime,localflock"
 
 
 @pytest.mark.parametrize(
@@ -51,23 +57,23 @@ def test_an_option_takes_the_place_of_the_vendors_on_the_same_subject():
 )
 def test_a_bad_entry_is_named(change, message):
     with pytest.raises(Refusal, match=re.escape(message)):
-        read([{**ENTRY, **change}], "")
+        recorded([{**DATA, **change}])
 
 
 @pytest.mark.parametrize(
     ("mounts", "scratch", "message"),
     [
-        ([ENTRY, ENTRY], "", "/data twice"),
-        ([ENTRY], "/data/tmp", "/data/tmp within /data"),
-        (ENTRY, "", "not a list"),
+        ([DATA, DATA], "", "/data twice"),
+        ([DATA], "/data/tmp", "/data/tmp within /data"),
+        (DATA, "", "not a list"),
         (["/data"], "", "not a mapping"),
         ([], True, "shared_storage_scratch is 'True'"),
     ],
 )
 def test_what_does_not_fit_together_is_refused(mounts, scratch, message):
     with pytest.raises(Refusal, match=message):
-        read(mounts, scratch)
+        recorded(mounts, scratch)
 
 
 def test_a_common_prefix_is_no_nesting():
-    assert list(read([ENTRY], "/data2")) == ["/data", "/data2"]
+    assert list(recorded([DATA], "/data2")) == ["/data", "/data2"]

@@ -9,10 +9,11 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._node import targ
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._cluster.inventory import Inventory
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring import (
-    targets as monitoring_targets,
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring.targets import (
+    FOLDER,
+    HOST,
+    of,
 )
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring.targets import FOLDER, HOST
 
 from tests.molecule.monitoring import promtool_cases
 
@@ -25,7 +26,7 @@ def scraping(hosts, in_run=None, **common):
         "slurm_controller": list({"head"} & set(hosts)),
     }
     settings = {HOST: "watcher", FOLDER: "/p", **common}
-    return monitoring_targets.of(Inventory(hosts, groups), list(groups), in_run or list(hosts), settings)
+    return of(Inventory(hosts, groups), list(groups), in_run or list(hosts), settings)
 
 
 def endpoints(server):

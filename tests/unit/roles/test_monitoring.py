@@ -1,24 +1,16 @@
 import pytest
-import yaml
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring import (
-    exporters as monitoring,
-)
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring import units
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring.role import ROLE
 
-from tests.lab.host import REPOSITORY
 from tests.lab.repository import monitors
-from tests.unit.plans.builders import H100, V100, decide, driver, offline, slurm_state, unit, workload
+from tests.unit.plans.builders import H100, V100, driver, offline, run, slurm_state, unit, workload
+from tests.unit.roles.outcomes import fingerprints_after, folders, guarded, is_idle, of_packages
 
 STEM = "datacenter-gpu-manager"
 CORE, EXPORTER, NODE_EXPORTER = f"{STEM}-4-core", f"{STEM}-exporter", "prometheus-node-exporter"
-OPTIONS = {
-    **dict.fromkeys(("address", "dcgm_version", "exporter_version", "metrics_file", "planned_driver")),
-    "reached_at": "192.0.2.20",
-    "node_exporter": True,
-    "mirror": {},
-    "may_replace": False,
-}
+ENGINE, GPU_EXPORTER = "nvidia-dcgm", "nvidia-dcgm-exporter"
+VARIABLES = ("monitoring_", "node_health_", "ansible_", "fleet_")
 LISTING = {}
 for package in monitors.packages():
     LISTING.setdefault(package.name, []).append(package.version)
@@ -28,16 +20,18 @@ OLDER = {
     f"{STEM}-4-proprietary": "1:4.6.0-1",
     EXPORTER: "4.8.3-1",
 }
+NODE_PORT, GPU_PORT = "140200C0:238C", "140200C0:24B8"  # at 192.0.2.20
 ON_575, ON_580 = (driver(each, each) for each in ("575.57.08", "580.95.05"))
 
 
 def install(**given):
-    options = {name: given.pop(name, default) for name, default in OPTIONS.items()}
-    return decide(monitoring.install, options, **{"listing": LISTING, "driver": ON_580, **given})
+    variables = {name: given.pop(name) for name in list(given) if name.startswith(VARIABLES)}
+    node = {"listing": LISTING, "driver": ON_580, **given}
+    return run(ROLE, {"ansible_host": "192.0.2.20", **variables}, **node)
 
 
-def versions(plan):
-    return dict(each.split("=") for each in plan.packages if "=" in each)
+def versions(work):
+    return dict(each.split("=") for each in work.packages if "=" in each)
 
 
 def sockets(*addresses, state="0A"):
@@ -55,14 +49,14 @@ def test_dcgm_is_for_the_drivers_cuda_and_for_the_last_that_an_old_gpu_runs(gpu,
 
 
 def test_every_part_of_a_split_release_is_named_with_its_version_and_held():
-    plan = install(dcgm_version="4.7.0")
-    chosen = versions(plan)
+    work = install(monitoring_dcgm_version="4.7.0")
+    chosen = versions(work)
 
     assert chosen.pop(EXPORTER) == "4.9.0.4102-1"
     assert set(chosen.values()) == {"1:4.7.0-1"}
     assert {"libdcgm", "nv-hostengine", f"{STEM}-4-cuda13-cublas", f"{STEM}-4-proprietary"} <= set(chosen)
     assert not [name for name in chosen if "multinode" in name or "cuda12" in name]
-    assert plan.hold
+    assert work.differences[0].packages.hold
 
 
 def test_the_default_stays_when_the_repository_gets_newer_releases():
@@ -72,46 +66,51 @@ def test_the_default_stays_when_the_repository_gets_newer_releases():
 
 def test_a_converged_node_is_left_alone_without_reading_the_repository():
     packages = {**OLDER, NODE_EXPORTER: "1.5.0-1"}
-    plan = install(
+    work = install(
         driver=ON_575,
         packages=packages,
         held_packages=list(OLDER),
-        texts=units_of(install()),
+        fingerprints=fingerprints_after(install()),
+        changed_at=dict.fromkeys(folders(install()), 1.0),
         listing=offline,
     )
-    assert not any([plan.result()["has_work"], plan.files, plan.folders, plan.notices])
-
-
-def units_of(plan):
-    return {path: text for path, text in plan.files.items() if path.startswith("/etc/systemd")}
+    assert is_idle(work)
+    assert not work.notices
 
 
 @pytest.mark.parametrize("may_replace", [False, True])
 def test_a_new_driver_adds_its_cuda_to_the_installed_release(may_replace):
-    plan = install(packages=OLDER, may_replace=may_replace)
-    assert (versions(plan), plan.replaced) == ({f"{STEM}-4-cuda13": "1:4.6.0-1"}, [])
+    work = install(packages=OLDER, monitoring_replace=may_replace)
+    assert (versions(work), of_packages(work, "replaced")) == ({f"{STEM}-4-cuda13": "1:4.6.0-1"}, [])
 
 
 def test_an_interrupted_install_is_finished_in_its_own_release():
-    plan = install(packages={"libdcgm": "1:4.7.0-1"}, unfinished_packages={CORE: "1:4.7.0-1"})
-    assert versions(plan)[CORE] == "1:4.7.0-1"
+    work = install(packages={"libdcgm": "1:4.7.0-1"}, unfinished_packages={CORE: "1:4.7.0-1"})
+    assert versions(work)[CORE] == "1:4.7.0-1"
 
 
 def test_a_replacement_takes_the_exporter_and_the_users_additions_along():
     packages = {**OLDER, f"{STEM}-4-multinode": "1:4.6.0-1"}
-    plan = install(packages=packages, dcgm_version="4.7.1", may_replace=True)
+    work = install(packages=packages, monitoring_dcgm_version="4.7.1", monitoring_replace=True)
 
-    assert plan.replaced == sorted(packages)
-    assert (versions(plan)[f"{STEM}-4-multinode"], versions(plan)[EXPORTER]) == ("1:4.7.1-2", "4.9.0.4102-1")
+    assert of_packages(work, "replaced") == sorted(packages)
+    assert (versions(work)[f"{STEM}-4-multinode"], versions(work)[EXPORTER]) == ("1:4.7.1-2", "4.9.0.4102-1")
+
+
+def test_the_playbook_upgrade_needs_no_leave_to_replace():
+    assert (
+        versions(install(packages=OLDER, monitoring_dcgm_version="4.7.1", upgrading=True))[CORE]
+        == "1:4.7.1-2"
+    )
 
 
 def test_an_unsafe_exporter_is_reported_and_replaced_only_with_leave():
     packages = {**OLDER, EXPORTER: "4.8.1-1"}
-    plan = install(driver=ON_575, packages=packages)
+    work = install(driver=ON_575, packages=packages)
 
-    assert "CVE-2026-47483" in plan.notices[0]
-    assert not versions(plan)
-    assert versions(install(packages=packages, may_replace=True))[EXPORTER] == "4.8.3-1"
+    assert "CVE-2026-47483" in work.notices[0]
+    assert not versions(work)
+    assert versions(install(packages=packages, monitoring_replace=True))[EXPORTER] == "4.8.3-1"
 
 
 @pytest.mark.parametrize(
@@ -124,25 +123,28 @@ def test_an_unsafe_exporter_is_reported_and_replaced_only_with_leave():
         (
             {
                 "packages": {STEM: "1:3.3.9"},
-                "may_replace": True,
+                "monitoring_replace": True,
                 "workload": workload(schedulers=["slurm"]),
                 "slurm_state": slurm_state("IDLE"),
             },
             "does not show it drained",
         ),
-        ({"dcgm_version": "4.5.2"}, "Use 4.5.3 or later"),
-        ({"exporter_version": "4.8.1"}, "Use 4.8.2 or later"),
-        ({"dcgm_version": 4.7}, "Write it like"),
-        ({"dcgm_version": "4.6.1"}, "nearest possible is 4.7.0"),
-        ({"dcgm_version": "4.6.0", "exporter_version": "4.9.0"}, "nearest possible is 4.8.3"),
+        ({"monitoring_dcgm_version": "4.5.2"}, "Use 4.5.3 or later"),
+        ({"monitoring_exporter_version": "4.8.1"}, "Use 4.8.2 or later"),
+        ({"monitoring_dcgm_version": 4.7}, "Write it like"),
+        ({"monitoring_dcgm_version": "4.6.1"}, "nearest possible is 4.7.0"),
+        (
+            {"monitoring_dcgm_version": "4.6.0", "monitoring_exporter_version": "4.9.0"},
+            "nearest possible is 4.8.3",
+        ),
         ({"listing": {}}, "no DCGM from 4.5.3 on"),
         ({"listing": {CORE: ["1:4.7.1-2"]}}, "no datacenter-gpu-manager-4-cuda13"),
         ({"driver": driver()}, "Run nvidia_driver first"),
-        ({"address": "0.0.0.0"}, "none of this node's IP addresses.*one of 192.0.2.20"),
-        ({"address": "192.0.2.20 --x"}, "none of this node's IP addresses"),
-        ({"reached_at": "203.0.113.9"}, "Set monitoring_address"),
-        ({"reached_at": "11.0.0.1", "addresses": ["11.0.0.1"]}, "is a public address"),
-        ({"metrics_file": "/a\nb/c.prom"}, "Give a full path"),
+        ({"monitoring_address": "0.0.0.0"}, "none of this node's IP addresses.*one of 192.0.2.20"),
+        ({"monitoring_address": "192.0.2.20 --x"}, "none of this node's IP addresses"),
+        ({"ansible_host": "203.0.113.9"}, "Set monitoring_address"),
+        ({"ansible_host": "11.0.0.1", "addresses": ["11.0.0.1"]}, "is a public address"),
+        ({"node_health_metrics_file": "/a\nb/c.prom"}, "Give a full path"),
         (
             {"texts": sockets("00000000:238C"), "units": {NODE_EXPORTER: unit(active=False)}},
             "Port 9100.*in use",
@@ -161,8 +163,12 @@ def test_check_mode_plans_for_a_node_that_has_no_driver_yet():
 
 
 def test_a_node_without_a_gpu_gets_only_the_node_exporter():
-    plan = install(gpus=[], driver=driver(), listing=offline)
-    assert (plan.packages, plan.services, plan.scope["held"]) == ([NODE_EXPORTER], [NODE_EXPORTER], None)
+    work = install(gpus=[], driver=driver(), listing=offline)
+    assert (work.packages, guarded(work)["units"], guarded(work)["held"]) == (
+        [NODE_EXPORTER],
+        [NODE_EXPORTER],
+        None,
+    )
 
 
 @pytest.mark.parametrize(
@@ -170,43 +176,52 @@ def test_a_node_without_a_gpu_gets_only_the_node_exporter():
     [("rocky 9.6", "node-exporter"), ("rocky 8.10", "golang-github-prometheus-node-exporter")],
 )
 def test_enterprise_linux_takes_the_node_exporter_from_epel(os, package):
-    plan = install(os=os, gpus=[], own={"epel-release": ["9-1"]})
-    assert (plan.prerequisites, plan.packages) == (["epel-release"], [package])
+    work = install(os=os, gpus=[], own={"epel-release": ["9-1"]})
+    assert (of_packages(work, "prerequisites"), work.packages) == (["epel-release"], [package])
 
 
 def test_a_node_that_is_reached_by_name_listens_on_its_own_address():
-    assert install(reached_at="gpu-1.example.com").address == "192.0.2.20"
+    assert "=192.0.2.20:9400\n" in install(ansible_host="gpu-1.example.com").texts[units.GPU_EXPORTER.drop_in]
+
+
+def test_the_users_address_comes_before_the_private_one_and_may_be_public():
+    node = {"addresses": ["10.0.0.1", "11.0.0.1", "192.0.2.20"], "fleet_private_ip": "10.0.0.1"}
+    assert "=10.0.0.1:9400\n" in install(**node).texts[units.GPU_EXPORTER.drop_in]
+    assert (
+        "=11.0.0.1:9400\n" in install(**node, monitoring_address="11.0.0.1").texts[units.GPU_EXPORTER.drop_in]
+    )
 
 
 def test_an_ipv6_address_gets_brackets_and_a_folder_stays_text():
-    plan = install(address="fd00::0001", addresses=["fd00::1"], metrics_file='/a b/%h$X"/h.prom')
+    work = install(
+        monitoring_address="fd00::0001", addresses=["fd00::1"], node_health_metrics_file='/a b/%h$X"/h.prom'
+    )
     assert (
         '--web.listen-address=[fd00::1]:9100 "--collector.textfile.directory=/a b/%%h$$X\\"" $ARGS\n'
-        in plan.files[units.NODE_EXPORTER.drop_in]
+        in work.texts[units.NODE_EXPORTER.drop_in]
     )
 
 
 def test_the_packages_arguments_are_dropped_where_they_would_open_another_address():
-    plan = install(texts={units.NODE_EXPORTER_SETTINGS: 'ARGS="--web.listen-address=:9100"\n'})
-    assert "$ARGS" not in plan.files[units.NODE_EXPORTER.drop_in]
+    work = install(texts={units.NODE_EXPORTER_SETTINGS: 'ARGS="--web.listen-address=:9100"\n'})
+    assert "$ARGS" not in work.texts[units.NODE_EXPORTER.drop_in]
     assert not install(texts={units.NODE_EXPORTER_SETTINGS: '#  --web.listen-address=":9100"\n'}).notices
 
 
-def test_the_default_folder_is_the_one_that_node_health_writes_to():
-    defaults = yaml.safe_load((REPOSITORY / "roles/node_health/defaults/main.yml").read_text())
-    assert (
-        install(metrics_file=defaults["node_health_metrics_file"]).textfile_folder
-        == install().textfile_folder
-    )
+def test_without_a_metrics_file_the_folder_is_still_the_one_that_node_health_would_write_to():
+    assert folders(install(node_health_metrics_file="")) == folders(install()) != {}
 
 
 def test_dcgm_waits_for_a_driver_that_works():
-    stopped = {name: unit(active=False, enabled=False) for name in units.SERVICES}
-    options = {"services": list(units.SERVICES), "textfile_folder": "/m"}
-    plan = decide(monitoring.start, options, driver=driver("575.57.08", "580.95.05"), units=stopped)
+    stopped = {name: unit(active=False, enabled=False) for name in (NODE_EXPORTER, ENGINE, GPU_EXPORTER)}
+    rebooting = driver("575.57.08", "580.95.05")
 
-    assert [each.state for each in plan.units] == ["started", None, None]
-    assert plan.running == [NODE_EXPORTER]
+    assert install(driver=rebooting, units=stopped).units == {
+        NODE_EXPORTER: "started",
+        ENGINE: None,
+        GPU_EXPORTER: None,
+    }
+    assert install(driver=rebooting, texts=sockets(NODE_PORT)).fault is None
 
 
 @pytest.mark.parametrize(
@@ -218,7 +233,10 @@ def test_dcgm_waits_for_a_driver_that_works():
     ],
 )
 def test_a_host_engine_that_listens_elsewhere_or_nowhere_fails_the_run(texts, message):
-    options = {"services": ["nvidia-dcgm"], "address": "192.0.2.20"}
-    decide(monitoring.verify, options, texts=sockets("0100007F:15B3"))
-    with pytest.raises(Refusal, match=message):
-        decide(monitoring.verify, options, texts=texts)
+    assert message in install(monitoring_node_exporter=False, texts=texts).fault
+
+
+def test_the_run_waits_until_each_listens_and_a_check_run_does_not():
+    assert install(texts=sockets(NODE_PORT, "0100007F:15B3", GPU_PORT)).fault is None
+    assert "does not answer on 192.0.2.20:9400" in install(texts=sockets(NODE_PORT, "0100007F:15B3")).fault
+    assert install(check_mode=True).fault is None

@@ -1,7 +1,7 @@
 import os
 import subprocess
 
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.slurm import timers as slurm_timers
+from tests.unit.roles.slurm_nodes import PRIMARY, SET_UP, member
 
 BY = "[slurm@2026-12-30T07:00:00]"
 RETURNING = {
@@ -22,7 +22,7 @@ def test_only_a_node_that_slurm_itself_took_down_and_that_answers_is_resumed(tmp
     scontrol = tmp_path / "scontrol"
     scontrol.write_text(f'#!/bin/sh\n[ "$1" = update ] && echo "$2" || echo "{shown}"\n')
     scontrol.chmod(0o755)
-    script = slurm_timers.files(["slurmctld"], "python3")[slurm_timers._RETURN_PROGRAM]
+    script = member(SET_UP, **PRIMARY).texts["/usr/local/lib/gpufleet/return-nodes"]
     resumed = subprocess.check_output(
         ["sh", "-c", script], env={"PATH": f"{tmp_path}:{os.defpath}"}, text=True
     )

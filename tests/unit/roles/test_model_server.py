@@ -1,40 +1,35 @@
 from io import BytesIO
-from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-import yaml
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.model_server import (
-    server as model_server,
-)
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.model_server.options import (
+    VLLM,
     environment_text,
 )
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.node_program import archive
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.model_server.role import ROLE
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.unit_quoting import quote
 
-from tests.unit.plans.builders import H100, V100, decide, driver
+from tests.unit.plans.builders import H100, V100, driver, host, run
+from tests.unit.roles.outcomes import guarded, of_packages
 
-DEFAULTS = yaml.safe_load((Path(__file__).parents[3] / "roles/model_server/defaults/main.yml").read_text())
 KEY = "SECRET-key"
 SPEC = "/var/run/cdi/nvidia.yaml"
 OTHER_ENGINE = {"image": "localhost/engine:1", "arguments": ["--listen={host}:{port}"], "model": None}
 
 
-def plan(options=None, **node):
-    given = {name.removeprefix("model_server_"): value for name, value in DEFAULTS.items()}
-    given |= {"model": "org/model", "private_address": None, **(options or {})}
-    del given["enabled"]
-    private = {name: given.pop(name) for name in ("api_key", "api_key_variable", "hf_token")}
-    private["others"] = given.pop("environment")
-    node.setdefault("driver", driver("580.105.08", "580.105.08"))
-    return decide(model_server.install, {**given, "private": private}, **node)
+def variables(options):
+    given = {"model": "org/model", **options}
+    return {name if name.startswith("fleet_") else f"model_server_{name}": given[name] for name in given}
+
+
+def serve(options=None, **node):
+    return run(ROLE, variables(options or {}), **{"driver": driver("580.105.08", "580.105.08"), **node})
 
 
 def engine_arguments(serving):
-    lines = serving.unit.partition(f"{serving.image} \\\n")[2].partition("\nExecStartPost")[0]
-    return [line.strip() for line in lines.split(" \\\n")]
+    command = serving.details["unit"].partition(f"{serving.details['image']} \\\n")[2]
+    return [line.strip() for line in command.partition("\nExecStartPost")[0].split(" \\\n")]
 
 
 def podman(version):
@@ -42,9 +37,9 @@ def podman(version):
 
 
 def test_vllm_gets_every_gpu_and_loopback():
-    serving = plan(gpus=[H100] * 4)
+    serving = serve(gpus=[H100] * 4)
 
-    assert serving.image == model_server.VLLM
+    assert serving.details["image"] == VLLM
     expected = ["org/model", "--host=127.0.0.1", "--port=8000", "--tensor-parallel-size=4"]
     assert engine_arguments(serving) == expected
 
@@ -52,46 +47,48 @@ def test_vllm_gets_every_gpu_and_loopback():
 @pytest.mark.parametrize(
     ("options", "host"),
     [
-        ({"private_address": "192.0.2.5"}, "127.0.0.1"),
-        ({"private_address": "192.0.2.5", "api_key": ""}, "127.0.0.1"),
-        ({"private_address": "192.0.2.5", "api_key": KEY}, "192.0.2.5"),
-        ({"private_address": "", "api_key": KEY}, "0.0.0.0"),
+        ({"fleet_private_ip": "192.0.2.5"}, "127.0.0.1"),
+        ({"fleet_private_ip": "192.0.2.5", "api_key": ""}, "127.0.0.1"),
+        ({"fleet_private_ip": "192.0.2.5", "api_key": KEY}, "192.0.2.5"),
+        ({"fleet_private_ip": "", "api_key": KEY}, "0.0.0.0"),
         ({"address": "127.0.0.1", "api_key": KEY}, "127.0.0.1"),
         ({"address": "::1"}, "::1"),
     ],
 )
 def test_only_a_key_takes_it_off_loopback(options, host):
-    assert f"--host={host}" in engine_arguments(plan(options))
+    assert f"--host={host}" in engine_arguments(serve(options))
 
 
 def test_vllm_with_a_key_gets_the_guard_and_keeps_the_users_python_path():
-    serving = plan(
+    serving = serve(
         {"api_key": KEY, "extra_arguments": ["--middleware=a.B"], "environment": {"PYTHONPATH": "/a"}}
     )
 
+    [probe] = serving.of("files")
     option, _, import_path = engine_arguments(serving)[-1].partition("=")
     assert option == "--middleware"
-    assert f"--env=PYTHONPATH={serving.probe}:/a " in serving.unit
-    assert "--key-file=" in serving.unit
+    assert f"--env=PYTHONPATH={probe.path}:/a " in serving.details["unit"]
+    assert "--key-file=" in serving.details["unit"]
     module = import_path.rpartition(".")[0].replace(".", "/")
-    assert f"{module}.py" in ZipFile(BytesIO(archive("_serving.probe"))).namelist()
-    assert "--middleware" not in plan({"api_key": KEY, "api_key_variable": "LLAMA_API_KEY"}).unit
+    assert f"{module}.py" in ZipFile(BytesIO(probe.content)).namelist()
+    assert "--middleware" not in serve({"api_key": KEY, "api_key_variable": "LLAMA_API_KEY"}).details["unit"]
 
 
 def test_no_secret_is_in_the_plan_or_the_baseline():
-    serving = plan({"api_key": KEY, "hf_token": "hf_SECRET", "environment": {"PROXY": "SECRET"}})
+    serving = serve({"api_key": KEY, "hf_token": "hf_SECRET", "environment": {"PROXY": "SECRET"}})
 
-    assert "SECRET" not in str(serving.result())
-    assert serving.scope["files"] == ["/etc/systemd/system/gpufleet-model-server.service"]
+    assert "SECRET" not in str(serving.states)
+    assert guarded(serving)["files"] == ["/etc/systemd/system/gpufleet-model-server.service"]
 
 
 def test_the_environment_is_written_as_it_stands():
-    text = environment_text(api_key="$a'b\"c#d%\n", api_key_variable="KEY", hf_token=None, others={"N": 1})
+    options = {"api_key": "$a'b\"c#d%\n", "api_key_variable": "KEY", "environment": {"N": 1}}
+    text = environment_text(host(variables(options)))
     assert text.splitlines()[1:] == ["KEY=$a'b\"c#d%", "N=1"]
 
 
 def test_placeholders_are_filled_in_once_and_not_in_extra_arguments():
-    arguments = engine_arguments(plan({"model": "{port}", "extra_arguments": ["{port}", 4096]}))
+    arguments = engine_arguments(serve({"model": "{port}", "extra_arguments": ["{port}", 4096]}))
     assert [arguments[0], *arguments[-2:]] == ['"{port}"', '"{port}"', "4096"]
 
 
@@ -142,7 +139,7 @@ def test_systemd_expands_nothing(word, written):
 )
 def test_bad_input_is_refused_without_its_secret(options, message):
     with pytest.raises(Refusal, match=message) as refusal:
-        plan(options)
+        serve(options)
     assert "SECRET" not in str(refusal.value)
 
 
@@ -158,7 +155,7 @@ def test_bad_input_is_refused_without_its_secret(options, message):
 )
 def test_a_node_that_can_run_no_engine_is_refused(node, message):
     with pytest.raises(Refusal, match=message):
-        plan(OTHER_ENGINE, **node)
+        serve(OTHER_ENGINE, **node)
 
 
 @pytest.mark.parametrize(
@@ -166,14 +163,14 @@ def test_a_node_that_can_run_no_engine_is_refused(node, message):
 )
 def test_only_the_default_image_is_held_to_cuda_13(node, message):
     with pytest.raises(Refusal, match=message):
-        plan(**node)
-    assert engine_arguments(plan(OTHER_ENGINE, **node)) == ["--listen=127.0.0.1:8000"]
+        serve(**node)
+    assert engine_arguments(serve(OTHER_ENGINE, **node)) == ["--listen=127.0.0.1:8000"]
 
 
 @pytest.mark.parametrize("os", ["debian 12", "rocky 9.6"])
 def test_a_new_node_can_be_previewed_and_gets_podman(os):
-    assert plan(os=os, driver=driver(), check_mode=True).prerequisites == ["podman"]
-    assert plan(os=os, **podman("5:5.6.0-1.el9")).prerequisites == []
+    assert of_packages(serve(os=os, driver=driver(), check_mode=True), "prerequisites") == ["podman"]
+    assert of_packages(serve(os=os, **podman("5:5.6.0-1.el9")), "prerequisites") == []
 
 
 @pytest.mark.parametrize(
@@ -187,4 +184,4 @@ def test_a_new_node_can_be_previewed_and_gets_podman(os):
     ],
 )
 def test_the_toolkit_runs_again_until_podman_can_read_a_specification(node, spec, is_needed):
-    assert plan(texts={SPEC: spec}, **node).needs_toolkit == is_needed
+    assert serve(texts={SPEC: spec}, **node).details["needs_toolkit"] == is_needed

@@ -1,11 +1,15 @@
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.rdma import adapters
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.rdma import adapters as rdma
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.rdma import gpudirect, nccl_conf
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.rdma.role import ROLE
 
-from tests.unit.plans.builders import KERNEL, V100, decide, driver, unit, workload
+from tests.unit.plans.builders import KERNEL, V100, driver, host, node_with, run, unit, workload
+from tests.unit.roles.outcomes import commands, fingerprints_after, guarded, is_idle, removed
 
+CONF = "/etc/nccl.conf"
+PEERMEM, UNIT = "nvidia_peermem", "gpufleet-peermem.service"
+UNIT_FILE = f"/etc/systemd/system/{UNIT}"
+REBUILD = [f"dkms {verb} nvidia/580.95.05 -k {KERNEL} --force" for verb in ("build", "install")]
 CONNECTX = {"address": "0000:18:00.0", "kind": "infiniband", "names": ["mlx5_10"]}
 EFA = {"address": "0000:4f:00.0", "kind": "efa", "names": []}
 SWITCH_PORT = {"address": "0000:05:00.0", "kind": "infiniband", "names": ["mlx5_1"]}
@@ -19,13 +23,26 @@ def seen(*found, **rest):
     return {"adapters": list(found), **plain, **rest}
 
 
-def install(observed, method="auto", nccl=None, **facts):
-    return decide(rdma.install, {"seen": observed, "method": method, "nccl": nccl or {}}, **facts)
+def install(observed, method="auto", nccl=None, modules=(), **facts):
+    states = dict.fromkeys((*NO_MODULES, PEERMEM), "loaded") | dict(modules)
+    variables = {"rdma_gpudirect": method, "rdma_nccl": nccl or {}}
+    return run(ROLE, variables, also_observed={"rdma": observed}, kernel_modules=states, **facts)
 
 
-def rebuild(complaint=INVALID, observed=None, **facts):
-    options = {"seen": observed or seen(), "complaint": complaint}
-    return decide(gpudirect.rebuild_peermem, options, driver=RUNNING, **facts)
+def rebuild(complaint=INVALID, observed=(), complaints=(), **facts):
+    """On a node where nvidia-peermem does not load at the first attempt."""
+    found = seen(CONNECTX, has_peer_memory=True, **dict(observed))
+    facts["complaints"] = {PEERMEM: complaint, **dict(complaints)}
+    return install(found, "peermem", modules={PEERMEM: "available"}, driver=RUNNING, **facts)
+
+
+def loaded(work):
+    return [each.name for each in work.of("kernel_modules")]
+
+
+def nccl_conf(settings, present=None, found=(SWITCH_PORT,)):
+    work = install(seen(*found), nccl=settings, texts={CONF: present}, switch_ports=1)
+    return work.texts.get(CONF, present)
 
 
 def test_adapters_are_told_from_other_devices_on_the_bus(tmp_path):
@@ -47,18 +64,28 @@ def test_adapters_are_told_from_other_devices_on_the_bus(tmp_path):
 
 
 def test_a_node_without_an_adapter_gets_nothing_but_the_users_settings():
-    assert not install(seen(), "peermem").applies
-    plan = install(seen(), nccl={"NCCL_DEBUG": "WARN"})
-    assert (plan.applies, plan.packages, plan.files) == (True, [], {})
+    assert is_idle(install(seen(), "peermem"))
+    work = install(seen(), nccl={"NCCL_DEBUG": "WARN"})
+    assert (work.packages, list(work.texts)) == ([], [CONF])
+
+
+def test_a_converged_node_is_left_alone():
+    first = install(seen(CONNECTX, has_peer_memory=True), "peermem")
+    done = {"packages": dict.fromkeys(first.packages, "1"), "fingerprints": fingerprints_after(first)}
+    assert is_idle(install(seen(CONNECTX, has_peer_memory=True), "peermem", driver=RUNNING, **done))
 
 
 def test_a_b200s_switch_ports_are_no_reason_for_a_stack_and_are_kept_from_nccl():
-    plan = install(seen(SWITCH_PORT), switch_ports=1)
-    settings = decide(rdma.configure, {"seen": seen(SWITCH_PORT, CONNECTX), "nccl": {}}, switch_ports=1)
+    alone = install(seen(SWITCH_PORT), "peermem", switch_ports=1)
+    work = install(seen(SWITCH_PORT, CONNECTX), switch_ports=1)
 
-    assert (plan.applies, plan.packages, plan.gpudirect) == (True, [], "none")
-    assert "\nNCCL_IB_HCA=^=ibp5s0f0,mlx5_1\n" in settings.files[nccl_conf.PATH]
-    assert nccl_conf.PATH in settings.scope["files"]
+    assert (alone.packages, list(alone.texts)) == ([], [CONF])
+    assert "\nNCCL_IB_HCA=^=ibp5s0f0,mlx5_1\n" in work.texts[CONF]
+    assert CONF in guarded(work)["files"]
+
+
+def test_an_images_own_settings_for_nccl_are_not_guarded():
+    assert CONF not in guarded(install(seen(CONNECTX), texts={CONF: "NCCL_DEBUG=INFO\n"}))["files"]
 
 
 @pytest.mark.parametrize("vendors", [{"programs": ["ofed_info"]}, {"changed_at": {"/opt/amazon/efa": 1.0}}])
@@ -69,12 +96,12 @@ def test_a_vendors_stack_gets_none_of_the_distributions_packages(vendors):
 
 def test_efa_gets_its_module_from_the_kernels_extras_and_a_word_on_nccl():
     extra = f"linux-modules-extra-{KERNEL}"
-    plan = install(seen(EFA), os="ubuntu 24.04", kernel_modules=NO_MODULES, own={extra: ["1"]})
+    work = install(seen(EFA), os="ubuntu 24.04", modules=NO_MODULES, own={extra: ["1"]})
 
-    assert (plan.kernel_modules, plan.packages[-1]) == (["efa", "ib_uverbs"], extra)
-    assert "aws-ofi-nccl" in plan.notices[0]
+    assert (loaded(work), work.packages[-1]) == (["efa", "ib_uverbs"], extra)
+    assert "aws-ofi-nccl" in work.notices[0]
     with pytest.raises(Refusal, match="adapters need efa and ib_uverbs"):
-        install(seen(EFA), kernel_modules=NO_MODULES)
+        install(seen(EFA), modules=NO_MODULES)
 
 
 @pytest.mark.parametrize(
@@ -89,11 +116,13 @@ def test_efa_gets_its_module_from_the_kernels_extras_and_a_word_on_nccl():
         ),
         (seen(CONNECTX), {"gpus": [V100]}, "none"),
         (seen(EFA, has_peer_memory=True), {"gpus": [V100]}, "none"),
-        (seen(CONNECTX), {"gpus": []}, "none"),
+        (seen(CONNECTX), {"gpus": []}, None),
     ],
 )
 def test_gpudirect_takes_the_first_method_that_can_work(observed, facts, method):
-    assert install(observed, **facts).gpudirect == method
+    work = install(observed, **facts)
+    assert (UNIT_FILE in work.texts) == (method == "peermem")
+    assert ("There is no GPUDirect RDMA" in "".join(work.notices)) == (method == "none")
 
 
 def test_an_old_kernel_has_no_dma_buf(monkeypatch):
@@ -108,20 +137,23 @@ def test_peermem_without_its_interface_is_explained_before_anything_changes():
 
 
 def test_a_stale_peermem_is_built_again_and_not_under_a_job():
-    assert rebuild().commands[:2] == [
-        f"dkms {verb} nvidia/580.95.05 -k {KERNEL} --force" for verb in ("build", "install")
-    ]
+    assert (commands(rebuild()), loaded(rebuild())) == (REBUILD, [PEERMEM, PEERMEM])
+    assert commands(rebuild("")) == []
     busy = rebuild(workload=workload(gpu_processes=["python (pid 7)"]))
-    assert not busy.commands
+    assert not commands(busy)
     assert "not rebuilt because" in busy.notices[0]
 
 
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"observed": seen(dkms_modules=["nvidia/575.57.08"])}, "DKMS did not build this driver"),
-        ({"observed": seen(has_headers=False)}, "Install the headers"),
+        ({"observed": {"dkms_modules": ["nvidia/575.57.08"]}}, "DKMS did not build this driver"),
+        ({"observed": {"has_headers": False}}, "Install the headers"),
         ({"complaint": "Key was rejected by service"}, "does not load: Key was rejected"),
+        (
+            {"complaints": {REBUILD[0]: "Bad return status"}},
+            "dkms build .* failed: Bad return.*Do not reboot",
+        ),
     ],
 )
 def test_what_a_rebuild_cannot_cure_is_explained(given, message):
@@ -129,34 +161,50 @@ def test_what_a_rebuild_cannot_cure_is_explained(given, message):
         rebuild(**given)
 
 
-def test_peermem_waits_for_the_reboot_into_a_new_driver():
-    unloaded = {"kernel_modules": {gpudirect.MODULE: "available"}}
-    plan = decide(
-        gpudirect.keep_peermem, {"method": "peermem"}, units={gpudirect.UNIT: unit(enabled=False)}, **unloaded
-    )
+def test_a_rebuild_that_does_not_help_is_explained():
+    role = ROLE.configured(host({"rdma_gpudirect": "peermem"}))
+    node = node_with(role.query, also_observed={"rdma": seen(CONNECTX, has_peer_memory=True)}, driver=RUNNING)
 
-    assert decide(gpudirect.load_peermem, driver=RUNNING, **unloaded).loads
-    assert not decide(gpudirect.load_peermem, driver=driver("575.57.08", "580.95.05"), **unloaded).loads
-    assert [each.state for each in plan.units] == [None]
+    def never_load():
+        for state in role.desired(node):
+            node.complaints.update({each.name: INVALID for each in state.kernel_modules if each.may_fail})
+
+    with pytest.raises(Refusal, match="was rebuilt and still does not load"):
+        never_load()
+
+
+def test_peermem_waits_for_the_reboot_into_a_new_driver():
+    def on(running):
+        node = {"modules": {PEERMEM: "available"}, "units": {UNIT: unit(active=False, enabled=False)}}
+        return install(seen(CONNECTX, has_peer_memory=True), "peermem", driver=running, **node)
+
+    waiting = on(driver("575.57.08", "580.95.05"))
+    assert loaded(on(RUNNING)) == [PEERMEM]
+    assert (loaded(waiting), waiting.units) == ([], {UNIT: None})
+
+
+def test_peermems_unit_goes_when_another_method_takes_over():
+    assert UNIT_FILE in removed(install(seen(CONNECTX), changed_at={UNIT_FILE: 1.0}))
+    assert removed(install(seen(CONNECTX))) == []
 
 
 def test_the_block_goes_before_an_images_own_lines_and_leaves_them_when_it_goes():
     theirs = "NCCL_DEBUG=INFO\nNCCL_IB_HCA==mlx5_10\n"
     options = {"NCCL_DEBUG": "WARN", "NCCL_IB_DISABLE": False, "NCCL_ALGO": None, "NCCL_PROTO": ""}
-    text = nccl_conf.text(theirs, options, [SWITCH_PORT])
+    text = nccl_conf(options, theirs)
 
     assert [line for line in text.splitlines() if line[0] != "#"] == [
         "NCCL_DEBUG=WARN",
         "NCCL_IB_DISABLE=0",
         *theirs.splitlines(),
     ]
-    assert nccl_conf.text(text, options, [SWITCH_PORT]) == text
-    assert nccl_conf.text(text, {}, []) == theirs
+    assert nccl_conf(options, text) == text
+    assert nccl_conf({}, text, found=[]) == theirs
 
 
 @pytest.mark.parametrize("choice", ["=mlx5_10:1", "mlx5_10", "^mlx5_1", "^=mlx5_1"])
 def test_a_choice_of_adapters_that_avoids_the_switch_ports_is_taken(choice):
-    assert f"NCCL_IB_HCA={choice}\n" in nccl_conf.text(None, {"NCCL_IB_HCA": choice}, [SWITCH_PORT])
+    assert f"NCCL_IB_HCA={choice}\n" in nccl_conf({"NCCL_IB_HCA": choice})
 
 
 @pytest.mark.parametrize(
@@ -173,6 +221,6 @@ def test_a_choice_of_adapters_that_avoids_the_switch_ports_is_taken(choice):
         (["NCCL_DEBUG=WARN"], "is a mapping"),
     ],
 )
-def test_bad_settings_for_nccl_are_refused(options, message):
+def test_bad_settings_for_nccl_are_refused_before_anything_changes(options, message):
     with pytest.raises(Refusal, match=message):
-        nccl_conf.text(None, options, [SWITCH_PORT])
+        install(seen(SWITCH_PORT, CONNECTX), nccl=options, switch_ports=1, states=1)

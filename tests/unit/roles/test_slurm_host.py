@@ -1,0 +1,137 @@
+import re
+
+import pytest
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
+
+from tests.unit.plans.builders import logins
+from tests.unit.roles.outcomes import fingerprints_after, folders, is_idle, removed
+from tests.unit.roles.slurm_nodes import PRIMARY, REPOSITORY, SET_UP, member
+
+PAM = {
+    "/etc/pam.d/sshd": "@include common-account\n@include common-session\n",
+    "/etc/pam.d/common-session": "session required pam_unix.so\nsession\toptional\tpam_systemd.so\n",
+}
+
+
+def set_up_host(**given):
+    basics = ("munge", "logrotate", "rsync", "dbus", "slurm-client", "slurmd", "libpmix-dev")
+    return member(SET_UP, **{**given, "packages": dict.fromkeys(basics, "1") | given.get("packages", {})})
+
+
+def pam_files(**given):
+    return {path: text for path, text in set_up_host(**given).texts.items() if path.startswith("/etc/pam.d")}
+
+
+def test_only_missing_users_are_added_and_slurms_own_among_them():
+    present = logins({"ada": 2001})
+    del present["users"]["slurm"]
+    found = set_up_host(slurm_users={"ada": 2001, "bob": "2002"}, logins=present).of("users")
+    assert [(each.name, each.uid, each.is_system) for each in found] == [
+        ("bob", 2002, False),
+        ("slurm", 64030, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"slurm_users": {"ada": 1000}}, "this node's user admin has 1000"),
+        ({"slurm_users": {"admin": 2001}}, "this node's user admin has 1000"),
+        ({"slurm_users": {"ada": 2001}, "logins": logins(groups={"lab": 2001})}, "group lab has 2001"),
+        ({"slurm_users": {"ada": 2001, "bob": 2001}}, "to two users"),
+        ({"slurm_users": {"ada": 0}}, "whole number from 1000"),
+        ({"slurm_packages": ["--force-yes"]}, "Give a name"),
+        ({"slurm_pam_adopt": True, "texts": PAM, "slurm_admin_groups": ["wheel"]}, "would lock admin out"),
+    ],
+)
+def test_what_would_do_harm_is_refused(options, message):
+    with pytest.raises(Refusal, match=message):
+        set_up_host(**options)
+
+
+def test_pam_is_changed_once_and_given_back_as_it_was():
+    options = {"slurm_pam_adopt": True, "slurm_admin_groups": ["adm", "sudo"]}
+    changed = pam_files(texts=PAM, **options)
+    assert changed["/etc/pam.d/sshd"].splitlines()[1:4] == [
+        "account [success=2 default=ignore] pam_succeed_if.so quiet user ingroup adm",
+        "account [success=1 default=ignore] pam_succeed_if.so quiet user ingroup sudo",
+        "account required pam_slurm_adopt.so nodename=node-0",
+    ]
+    assert [line[0] for line in changed["/etc/pam.d/common-session"].splitlines()] == ["s", "#"]
+    assert pam_files(texts=changed, **options) == {}
+    assert pam_files(texts=changed) == PAM
+
+
+def test_unattended_upgrades_pass_over_what_runs_jobs_and_still_patch_munge():
+    text = set_up_host().texts["/etc/apt/apt.conf.d/60gpufleet-jobs"]
+    patterns = re.findall(r'"([^"]+)";', text.partition("Unattended-Upgrade::Package-Blacklist")[2])
+    spared = ["slurmd", "slurm-wlm-basic-plugins", "libslurm42t64", "docker.io", "docker-ce", "containerd.io"]
+    packages = [*spared, "munge", "openssh-server"]
+    assert [name for name in packages if any(re.match(each, name) for each in patterns)] == spared
+
+
+def test_enroot_is_set_up_and_an_installed_one_stays():
+    work = set_up_host(slurm_packages=["enroot=4.1.2-1", "jq"], packages={"enroot": "3.5.0-1"})
+    assert work.packages == ["jq"]
+    assert "/etc/enroot/enroot.conf.d/gpufleet.conf" in work.texts
+    assert not any("enroot" in path for path in set_up_host().texts)
+
+
+def test_enroot_without_its_apparmor_profile_gets_a_warning():
+    node = {
+        "packages": {"enroot": "1"},
+        "texts": {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns": "1\n"},
+    }
+    assert "AppArmor denies Enroot" in set_up_host(**node).notices[0]
+    assert set_up_host(**node, changed_at={"/etc/apparmor.d/enroot": 1}).notices == []
+
+
+@pytest.mark.parametrize(
+    ("conf", "example", "is_removed"),
+    [("a", "a", True), ("b", "a", False), ("a", None, False), (None, None, False)],
+)
+def test_only_a_slurm_conf_that_equals_the_packages_example_is_removed(conf, example, is_removed):
+    work = set_up_host(fingerprints={"/etc/slurm/slurm.conf": conf, "/etc/slurm/slurm.conf.example": example})
+    assert removed(work) == ["/etc/slurm/slurm.conf"] * is_removed
+
+
+@pytest.mark.parametrize(
+    ("part", "uid", "owner"), [(PRIMARY, 0, "slurm"), (PRIMARY, 64030, None), ({}, 0, None)]
+)
+def test_a_controllers_log_folder_is_taken_from_root(part, uid, owner):
+    work = set_up_host(**part, changed_at={"/var/log/slurm": 1.0}, owners={"/var/log/slurm": uid})
+    assert folders(work).get("/var/log/slurm") == owner
+
+
+def test_a_log_that_epels_package_rotates_gets_no_second_entry():
+    assert "/etc/logrotate.d/slurmd" in set_up_host().texts
+    texts = {"/etc/logrotate.d/slurm": "/var/log/slurm/*.log {\n    copytruncate\n}\n"}
+    assert "/etc/logrotate.d/slurmd" not in set_up_host(texts=texts).texts
+
+
+def set_up_again(fingerprints=(), changed_at=(), **given):
+    first = set_up_host()
+    return set_up_host(
+        fingerprints=fingerprints_after(first) | dict(fingerprints),
+        changed_at=dict.fromkeys(folders(first), 1.0) | dict(changed_at),
+        **given,
+    )
+
+
+def test_a_member_that_is_set_up_is_left_alone():
+    assert is_idle(set_up_again())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"fingerprints": {"/etc/security/limits.d/gpufleet-memlock.conf": "edited"}},
+        {"changed_at": {"/var/log/slurm": None}},
+        {"slurm_users": {"ada": 2001}},
+        {"slurm_packages": ["enroot"]},
+        {"slurm_repository": REPOSITORY | {"names": "debian"}},
+        {"groups": ["slurm_compute", "slurm_controller"], "controllers": ["head", "node-0"]},
+    ],
+)
+def test_a_member_that_lacks_anything_has_work(change):
+    assert not is_idle(set_up_again(**change))
