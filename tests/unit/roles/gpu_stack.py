@@ -16,7 +16,7 @@ _DRIVER_PACKAGES = dict.fromkeys(("nvidia-kernel-open-dkms", "nvidia-driver-cuda
 
 
 def run_with(role, **given):
-    names = [name for name in given if name in DEFAULTS or name.startswith("fleet_")]
+    names = [name for name in given if name in DEFAULTS or name.startswith(("fleet_", "_"))]
     return run(role, {name: given.pop(name) for name in names}, **given)
 
 

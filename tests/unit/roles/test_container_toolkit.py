@@ -174,3 +174,22 @@ def test_an_image_enables_the_services_and_needs_no_specification(module):
         REFRESH: None,
         TRIGGER: None,
     }
+
+
+def test_a_missing_package_comes_in_the_installed_release():
+    *present, missing = PACKAGES
+    assert install(packages=dict.fromkeys(present, "1.19.1-1")).packages == [f"{missing}=1.19.1-1"]
+
+
+def test_the_specification_is_written_at_every_boot():
+    assert [
+        (each.name, each.enabled) for each in start(units={REFRESH: unit(enabled=False)}).of("units")
+    ] == [(REFRESH, True)]
+
+
+def test_a_runtime_that_is_not_named_is_not_restarted():
+    assert start(container_toolkit_runtimes=[], units={"docker": unit(stale=True)}).units == {}
+
+
+def test_a_check_run_expects_no_specification():
+    assert start(check_mode=True, changed_at={PROGRAM: 2.0}).units == {REFRESH: "restarted"}

@@ -230,3 +230,19 @@ def test_an_upgrade_replaces_a_library_for_another_cuda():
         cluster_versions={"nccl": [ClusterVersion("a", ["2.27.5"])]},
     )
     assert (package_change(work).replaced, work.packages[0]) == (["libnccl2"], f"libnccl2={NCCL[3]}")
+
+
+def test_the_lock_file_comes_before_the_toolkit_on_the_path():
+    work = install(
+        packages={"cuda-toolkit-12-9": "12.9.1-1", "cuda-toolkit-13-0": "13.0.2-1"},
+        texts={PROFILE: "export CUDA_HOME=/usr/local/cuda-13.0\n"},
+        cluster_versions={"cuda": [ClusterVersion(LOCK_FILE, ["12.9"])]},
+    )
+    assert home(work) == "/usr/local/cuda-12.9"
+
+
+@pytest.mark.parametrize(("asked", "is_reported"), [("2.32.6", True), ("2.28.9", False), (True, False)])
+def test_a_library_in_another_release_stays_and_is_reported(asked, is_reported):
+    packages = {"cuda-toolkit-13-0": "13.0.2-1", "libnccl2": NCCL[3]}
+    work = install(cuda_nccl=asked, packages=packages, listing=offline)
+    assert (work.packages, bool(held_back(work))) == ([], is_reported)

@@ -220,3 +220,11 @@ def test_a_reboot_waits_for_the_jobs_that_it_would_end_elsewhere(
     node = {"driver": OUTDATED, "groups": [group], "also_observed": {"slurm_clients": clients}}
     assert words in run_driver(**node).fault
     assert run_driver(done={"reboot": None}, **node).fault is None
+
+
+def test_an_upgrade_says_how_long_the_reboot_waits_for_them():
+    clients = {"slurm_clients": {"interactive": ["ada"], "need_this_controller": False}}
+    work = run_driver(
+        _nvidia_driver_patience=900, driver=OUTDATED, groups=["slurm_login"], also_observed=clients
+    )
+    assert [state.wait.seconds for state in work.states if state.wait] == [900]

@@ -3,6 +3,7 @@ import re
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.fabric_manager.role import ROLE
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.baseline import scope_of
 
 from tests.unit.plans.builders import B200, H100, driver, host, offline, unit
 from tests.unit.roles.gpu_stack import DRAINED, IDLE, JOB, VERSION, WORKING, held_back, run_with
@@ -176,3 +177,13 @@ def test_unset_peers_are_reported_also_where_ansible_renders_none_as_text():
 def test_the_peers_of_a_mixed_cluster_mean_nothing_to_a_board_with_switches(board):
     work = start(board, PEERS, changed_at={CHANNEL: None})
     assert (PEERS_FILE in work.texts, work.units, work.notices) == (False, {}, [])
+
+
+def test_no_gpu_is_reset_while_the_driver_waits_for_a_reboot():
+    work = start(driver=driver("580.65.06", VERSION), units={MANAGER: unit(active=False)}, **JOB)
+    assert (work.events, work.units) == ([], {})
+
+
+@pytest.mark.parametrize(("board", "peers"), [("h100", None), ("gb200", PEERS)])
+def test_heal_is_not_left_to_start_the_daemon(board, peers):
+    assert scope_of(start(board, peers).states)["units"] == []

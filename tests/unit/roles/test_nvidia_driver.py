@@ -27,7 +27,7 @@ from tests.unit.plans.builders import (
     offline,
     workload,
 )
-from tests.unit.roles.gpu_stack import commands, fingerprints, held_back, install_driver, package_change
+from tests.unit.roles.gpu_stack import IDLE, commands, fingerprints, held_back, install_driver, package_change
 
 PIN = "/etc/apt/preferences.d/gpufleet-nvidia-driver"
 BLACKLIST = "/etc/modprobe.d/gpufleet-nouveau.conf"
@@ -431,3 +431,19 @@ def test_a_runfiles_driver_is_uninstalled_on_request():
 
 def test_running_containers_keep_their_gpus_before_anything_is_installed():
     assert install_driver(exposed_containers=["abc"]).differences[0].exposed_containers == ["abc"]
+
+
+@pytest.mark.parametrize("old", [{"packages": CONVERGED["packages"]}, {"programs": ["nvidia-uninstall"]}])
+def test_a_driver_that_is_not_loaded_is_not_replaced_under_slurm_either(old):
+    with pytest.raises(Refusal, match="not replaced, because Slurm"):
+        install_driver(nvidia_driver_branch=595, nvidia_driver_replace=True, **old, **IDLE)
+
+
+def test_a_change_of_flavour_builds_the_module_again():
+    work = install_driver(nvidia_driver_flavor="proprietary", nvidia_driver_replace=True, **CONVERGED)
+    assert commands(work) == [f"dkms autoinstall -k {KERNEL}"]
+
+
+@pytest.mark.parametrize("name", ["nvidia-fabricmanager", "datacenter-gpu-manager-4-core"])
+def test_what_has_to_match_the_driver_is_held_with_it(name):
+    assert re.fullmatch(package_change(install_driver()).hold, name)
