@@ -4,13 +4,14 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import audit, inventory, jobs, rerun, slurm
+from . import audit, inventory, jobs, scale, site, slurm
 
 BENCHMARKS = {
     "audit": (audit.joining_and_rendering, audit.remote_calls),
     "inventory": (inventory.large_fleet, inventory.remote_states),
     "jobs": (jobs.checks_around_jobs,),
-    "rerun": (rerun.nothing_to_change,),
+    "scale": (scale.cost_for_each_host,),
+    "site": (site.first_run_and_rerun,),
     "slurm": (slurm.rendering, slurm.real_controller),
 }
 

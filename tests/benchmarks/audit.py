@@ -102,6 +102,7 @@ def _host(index: int, groups: list[str]) -> dict[str, Any]:
         "fleet_gpu_count": 8,
         "fleet_tags": {"Name": f"gpu-{index}", "role": "worker"},
         "_audit_reach": {},
+        "_audit_variables": {},
         "_audit_visit": {
             "findings": [] if index % 10 else [xid],
             "unchecked": [],

@@ -15,4 +15,4 @@ def ansible(program: str, *arguments: str | Path, **environment: str) -> str:
 
 def calls(verbose_output: str) -> Counter[str]:
     """By address, from the output of -vvv."""
-    return Counter(re.findall(r"(?m)^<(\S+)> SSH: EXEC", verbose_output))
+    return Counter(re.findall(r"<(\S+)> SSH: EXEC", verbose_output))

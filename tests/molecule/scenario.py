@@ -13,10 +13,14 @@ from functools import cached_property
 from pathlib import Path
 
 import testinfra
+import yaml
 
 from tests.lab.host import REPOSITORY
 from tests.lab.network import SSH_CONFIG
 from tests.lab.nodes import node_for, read_inventory
+
+# In the output of -vvv: a module's answer, since one task calls several, or the end of a reboot.
+CHANGE = re.compile(r"""^<\S+> \(0, b.*"changed": true|^ +rebooted: true""", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,12 @@ class Run:
     def text(self):
         """The output on one line, since Ansible wraps its messages."""
         return " ".join(self.output.split())
+
+    @property
+    def plan(self):
+        """The lines of `site`'s plan that say what a kind of node gets."""
+        shown = re.search(r"(?ms)^TASK \[Show the plan\].*?^ +msg:$(.*?)^$", self.output)
+        return "\n".join(line for line in yaml.safe_load(shown[1]) if line[0].isdigit())
 
     @property
     def changed(self):
@@ -80,10 +90,10 @@ class Scenario:
         return Run(process.returncode, output)
 
     def kill_after(self, changes, *options, **variables):
-        """Kill the run once it has reported so many changes. False, if it ended before that."""
-        with self._start(options, variables) as process:
+        """Kill the run once so many calls have changed a node. False, if it ended before that."""
+        with self._start(("-vvv", *options), variables) as process:
             for line in process.stdout:
-                changes -= line.startswith("changed: ")
+                changes -= bool(CHANGE.match(line))
                 if changes == 0:
                     _kill_with_descendants(process.pid)
                     return True

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ...module_utils._node.baseline import Scope
 from ...module_utils._node.files import fingerprint_of
-from .items import File
+from .items import Absent, File
 from .node import Node
 from .state import State
 
@@ -40,16 +40,17 @@ def is_recorded(node: Node, role: str, states: Sequence[State]) -> bool:
     )
 
 
-def rewritten(node: Node, role: str, states: Sequence[State]) -> list[str]:
-    """The files that are now to be other than the last run left them. An edit by hand does not count."""
+def changes_since(node: Node, role: str, states: Sequence[State]) -> Iterator[str]:
+    """How the states' files differ from what the role's last run left. An edit by hand does not count."""
     recorded = node.facts["baseline"][role]["files"] if role in node.facts["baseline"] else {}
     of_events = (File(each.path, each.text) for state in states for each in state.guards if each.text)
-    return [
-        file.path
-        for file in (*_guarded_files(states), *of_events)
-        if fingerprint_of(file.content, file.mode)
-        != recorded.get(file.path, node.facts["fingerprints"].get(file.path))
-    ]
+    for file in (*_guarded_files(states), *of_events):
+        left = recorded.get(file.path, node.facts["fingerprints"].get(file.path))
+        if left != fingerprint_of(file.content, file.mode):
+            yield f"write {file.path}"
+    for item in (each for state in states for each in state.files):
+        if isinstance(item, Absent) and item.path in recorded:
+            yield f"remove {item.path}"
 
 
 def _guarded_files(states: Sequence[State]) -> Iterator[File]:

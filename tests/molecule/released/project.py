@@ -10,7 +10,6 @@ from tests.lab import host
 from tests.molecule.slurm_cluster import Cluster
 from tests.unit.inventory.builders import ec2, state, write
 
-COMMIT = "896739e"
 RELEASED = host.RUNNING / "released"
 FOLDER = host.RUNNING / "project"
 STATE = FOLDER / "terraform.tfstate"
@@ -18,16 +17,6 @@ LOCK_FILE = FOLDER / "group_vars/gpu/gpufleet_lock.yml"
 CACHE = FOLDER / "cache"
 
 lab = Cluster(Path(__file__).with_name("inventory.yml"), host.REPOSITORY / "site.yml")
-
-
-def unpack_the_release():
-    RELEASED.mkdir()
-    archive = RELEASED.with_suffix(".tar")
-    try:
-        host.run("git", "archive", f"--output={archive}", COMMIT, cwd=host.REPOSITORY)
-    except host.LabError as error:
-        raise host.LabError(f"{error}In a shallow clone, run `git fetch --unshallow`.") from None
-    host.run("tar", "--extract", f"--file={archive}", cwd=RELEASED)
 
 
 def write_state():

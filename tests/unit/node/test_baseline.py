@@ -10,6 +10,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._node import (
     units,
 )
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.files import fingerprint
 
 from tests.unit.plans.builders import unit
 
@@ -27,8 +28,9 @@ def node(monkeypatch, tmp_path):
     node.watched.write_text("the package's")
     files = [str(node.own), str(tmp_path / "absent")]
     scope = {"files": files, "watched": {str(node.watched): "fm"}, "units": ["a", "b"], "held": "fm"}
-    node.record = lambda accepts_edits=False: baseline.record("role", scope, accepts_edits=accepts_edits)
-    node.current = lambda: baseline.current({"role": scope, "never recorded": scope})
+    node.record = lambda accepts_edits=False: baseline.record(
+        "role", {**scope, "accepts_edits": accepts_edits}
+    )
     assert node.record()
     return node
 
@@ -61,30 +63,33 @@ def test_a_run_of_the_role_does_not_bless_an_edit_of_a_watched_file(node):
     assert drift() == {}
 
 
-@pytest.mark.parametrize(
-    ("change", "is_current"),
-    [
-        pytest.param(lambda node: None, True, id="nothing"),
-        pytest.param(lambda node: node.watched.write_text("debugging"), True, id="a watched file"),
-        pytest.param(lambda node: node.own.write_text("mine"), False, id="a text"),
-        pytest.param(lambda node: node.own.chmod(0o666), False, id="a mode"),
-        pytest.param(lambda node: node.own.unlink(), False, id="a lost file"),
-        pytest.param(lambda node: node.units.update(b=unit()), False, id="an enabled unit"),
-        pytest.param(lambda node: node.packages.update(fm="2"), False, id="a new package"),
-    ],
-)
-def test_a_baseline_is_current_just_where_recording_would_change_nothing(node, change, is_current):
-    change(node)
-    assert node.current() == (["role"] if is_current else [])
-    assert node.record() != is_current
+def test_a_summary_has_what_was_recorded_but_for_a_file_of_an_older_package(node):
+    recorded = {str(path): fingerprint(path) for path in (node.own, node.watched)}
+    node.own.write_text("mine")
+    assert baseline.summaries({"fm": "1"}) == {"role": {"files": recorded, "units": ["a"], "held": "fm"}}
+    assert list(baseline.summaries({"fm": "2"})["role"]["files"]) == [str(node.own)]
 
 
 @pytest.mark.parametrize("text", [None, "{", '{"format": 2}'])
-def test_no_baseline_is_current_where_the_record_cannot_be_read(node, text):
+def test_there_is_no_summary_where_the_record_cannot_be_read(node, text):
     baseline.PATH.unlink()
     if text:
         baseline.PATH.write_text(text)
-    assert node.current() == []
+    assert baseline.summaries({}) == {}
+
+
+def test_the_first_releases_entry_for_the_gpus_settings_joins_the_drivers(node):
+    def entry(path, *units):
+        return {
+            "files": {path: {"text": "", "mode": 0o644, "packages": None}},
+            "units": [*units],
+            "held": None,
+        }
+
+    stored = {"nvidia_driver": entry("/a", "daemon"), "nvidia_driver (settings)": entry("/b")}
+    documents.save(baseline.PATH, {"roles": stored})
+    [(role, merged)] = baseline.load().items()
+    assert (role, list(merged["files"]), merged["units"]) == ("nvidia_driver", ["/a", "/b"], ["daemon"])
 
 
 def test_a_file_whose_change_is_withheld_keeps_its_entry(node):
@@ -97,7 +102,7 @@ def test_a_file_whose_change_is_withheld_keeps_its_entry(node):
         "units": [],
         "held": None,
     }
-    baseline.record("role", scope, accepts_edits=False)
+    baseline.record("role", scope)
     assert baseline.load()["role"] == {"files": {str(node.own): before}, "units": [], "held": None}
     assert drift() == {"edited": [str(node.own)]}
 

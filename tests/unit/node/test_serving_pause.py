@@ -76,7 +76,7 @@ def test_the_next_pause_looks_afresh(unit, works):
 
 @pytest.mark.parametrize(("killed_in", "recorded"), [("_systemctl", []), ("_start", ["new"])])
 def test_a_killed_change_leaves_heal_no_old_unit(unit, monkeypatch, killed_in, recorded):
-    baseline.record("model_server", server.SCOPE, accepts_edits=False)
+    baseline.record("model_server", server.SCOPE)
     unit.state = "inactive"
 
     def kill(*_):

@@ -51,9 +51,7 @@ def compare(node: Node, *, variables: Variables) -> Comparison:
         # A role that is on by default, and has never run here, may be no part of the user's own playbook.
         is_used = role.name in node.facts["baseline"] or variables.is_set(f"{role.name}_enabled")
         if is_used and (changes := _changes(node, role)):
-            message = (
-                f"The role {role.name} has not been run with today's variables: {first_few(changes, 3)}."
-            )
+            message = f"The role {role.name} has work to do: {first_few(changes, 3)}."
             findings.append(finding("variables", "info", message, "converge", subject=role.name))
     return Comparison(findings=findings)
 
@@ -64,23 +62,23 @@ def _changes(node: Node, role: ConfiguredRole) -> list[str]:
     try:
         states.extend(role.desired(node))
     except _NeedsPackages:
-        changes.append("it would install packages")
+        changes.append("install packages")
     except Refusal:
         pass  # The states before it still count.
     for state in states:
         lacking = difference(node, state)
-        changes += [f"it would install {package}" for package in lacking.packages.installed]
-        changes += [f"it would add the user {user.name}" for user in lacking.users]
+        changes += [f"install {package}" for package in lacking.packages.installed]
+        changes += [f"add the user {user.name}" for user in lacking.users]
         changes += [each.partition(". ")[0].rstrip(".") for each in state.held_back if state.choices]
         changes += _slurms_settings(node, cast("record.Application | None", state.details.get("application")))
-    return changes + [f"it would write {path}" for path in baseline.rewritten(node, role.name, states)]
+    return [*changes, *baseline.changes_since(node, role.name, states)]
 
 
 def _slurms_settings(node: Node, application: record.Application | None) -> list[str]:
     text = node.facts["texts"][str(record.PATH)]
     with suppress(NodeError):
         if text and application and application["settings"] not in (None, record.loads(text)["settings"]):
-            return ["it would change the cluster's settings"]
+            return ["change the cluster's settings"]
     return []
 
 

@@ -64,7 +64,7 @@ def test_a_change_that_is_asked_for(options, version, flavor):
     variables = {f"nvidia_driver_{name}": value for name, value in options.items()}
     run = lab.play(nvidia_driver_replace=True, **variables)
 
-    assert run.text.count("reboot: yes") == 2
+    assert run.plan.count("reboot") == len(run.plan.splitlines())
     for name in lab.hosts:
         assert_runs(name, version, flavor)
 

@@ -36,10 +36,8 @@ def test_site_on_it_installs_nothing_and_needs_no_reboot():
     assert node.file("/run/cdi/nvidia.yaml").exists
     installed = site.packages("builder", "*")
 
-    assert (
-        "- 'install: nothing' - 'reboot: no'"
-        in site.play("--tags=plan", "--limit=builder", slurm_enabled=False).text
-    )
+    plan = site.play("--tags=plan", "-v", "--limit=builder", slurm_enabled=False)
+    assert ("Install on" in plan.text, "reboot" in plan.plan) == (False, False)
     site.play()
     # The controller's daemon is no part of a GPU node's image.
     assert set(site.packages("builder", "*")) - set(installed) == {"slurmctld"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tests.lab.host import REPOSITORY
-from tests.molecule.scenario import Scenario
+from tests.molecule.scenario import CHANGE, Scenario
 
 lab = Scenario(Path(__file__).parents[1] / "inventory.yml", REPOSITORY / "site.yml")
 
@@ -31,7 +31,7 @@ def test_the_next_run_leaves_each_node_as_an_undisturbed_run_would(tmp_path):
         return replace(lab, inventory=inventory)
 
     first, *others = sorted(lab.hosts)
-    changes = alone(first).play().output.count("\nchanged: ")
+    changes = len(CHANGE.findall(alone(first).play("-vvv").output))
     assert 15 < changes <= len(others), "Give the inventory a node for each change that site makes."
     undisturbed = lab[first].check_output(STATE)
     assert undisturbed.count("<state>Completed<") == 8

@@ -33,7 +33,7 @@ def test_a_new_node_alone_is_planned_by_the_controllers_record(lab):
     lab["controller"].check_output(f"sed -i s/580.95.05/580.126.20/ {RECORD}")
 
     run = lab.play("--limit=new", "--tags=plan")
-    assert "nvidia-driver-cuda=580.126.20-1" in run.text
+    assert "(new): driver 580.126.20," in run.plan
     assert "differs in driver: 580.95.05 (old); 580.126.20 (the record on controller, new)" in run.text
     assert run.changed == set()
 
@@ -52,13 +52,14 @@ def test_the_lock_file_has_each_clusters_versions_and_unlike_nodes_agree(lab):
     lock = yaml.safe_load((lab.inventory.parent / "group_vars/gpu/gpufleet_lock.yml").read_text())
     unlike = {"driver": "580.196.07", "cuda": "12.9", "container_toolkit": "1.20.2"}
     assert lock == {"fleet_lock": {"format": 1, "clusters": {"default": BUILT_WITH, "unlike": unlike}}}
-    assert "new, old (debian 12, 1 l4): - 'install: nothing' - 'reboot: no'" in run.text
+    assert "l4 (new,old): up to date" in run.plan
     assert lab.packages("l4", "*nvidia*") == {}
 
 
 def test_the_lock_file_comes_before_the_record_and_a_variable_before_both(lab):
     lab["controller"].check_output(f"sed -i s/580.95.05/580.126.20/ {RECORD}")
-    run = lab.play("--limit=l4", "--tags=plan", fleet_cluster="default", container_toolkit_version="1.17.8")
+    options = {"fleet_cluster": "default", "container_toolkit_version": "1.17.8"}
+    run = lab.play("--limit=l4", "--tags=plan", "-v", **options)
     assert "nvidia-driver-cuda=580.95.05-1" in run.text
     assert "nvidia-container-toolkit=1.17.8-1" in run.text
     assert "Container toolkit 1.17.8 has known vulnerabilities" in run.text

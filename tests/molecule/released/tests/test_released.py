@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.integration.building import COLLECTION, loaded_from
+from tests.lab import release
 from tests.lab.host import REPOSITORY
 from tests.molecule.released import project
 from tests.molecule.released.project import lab, play
@@ -44,7 +45,7 @@ def audit(pager, tmp_path_factory):
 @pytest.fixture(scope="module")
 def before(audit, tmp_path_factory):
     """What the release left: g0 has a job, and g1 was healed once, is drained and has an edited file."""
-    project.unpack_the_release()
+    release.unpack(project.RELEASED)
     project.write_state()
     project.write_settings()
     released = partial(play, checkout=project.RELEASED)
@@ -124,7 +125,8 @@ class TestTakingOver:
         }
 
     def test_an_audit_before_site_compares_with_the_releases_baseline(self, audit):
-        assert audit(pages=False) == {("g1", "stranded"), ("g1", "file")}
+        newer_files = {(name, "variables") for name in lab.hosts}
+        assert audit(pages=False) == {("g1", "stranded"), ("g1", "file"), *newer_files}
 
     def test_site_on_the_controller_alone_keeps_the_nodes_of_the_releases_record(self):
         run = play("site", "--limit=head", "-vvvv")
@@ -145,10 +147,16 @@ class TestTakingOver:
         def is_sites_own(place):
             """When the record was written, and what a role's files, units and holds are today."""
             (_, path), *keys = place
-            return (path, keys) == (RECORD, ["written_at"]) or (path == BASELINE and len(keys) > 3)
+            is_merged = keys == ["roles", "nvidia_driver (settings)"]  # into the driver's entry
+            return (path, keys) == (RECORD, ["written_at"]) or (
+                path == BASELINE and (len(keys) > 3 or is_merged)
+            )
 
         assert [place for place in lost(before.stored, stored()) if not is_sites_own(place)] == []
         assert own_files() == before.own
+        assert (
+            "/etc/gpufleet/gpu-settings.json" in stored()["g0", BASELINE]["roles"]["nvidia_driver"]["files"]
+        )
 
     def test_audit_resolves_the_releases_alert_for_the_edit_and_opens_none_again(self, audit, pager):
         assert paged(pager) == {("g1", "stranded"), ("g1", "file")}

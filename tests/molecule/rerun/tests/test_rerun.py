@@ -91,7 +91,7 @@ def test_a_new_request_is_met_and_then_passed_over():
     assert lab.play("--limit=lab-h100-0", **options).changed == {"lab-h100-0"}
     assert "500.00 W" in lab["lab-h100-0"].check_output("nvidia-smi -q -x")
     assert lab["lab-h100-0"].file(f"{UNITS}/gpufleet-health.timer").contains("=77")
-    assert calls(lab.play("--limit=lab-h100-0", "-vvv", **options).output)["192.0.2.20"] == 4
+    assert calls(lab.play("--limit=lab-h100-0", "-vvv", **options).output)["192.0.2.20"] == 2
     assert lab.play("--limit=lab-h100-0").changed == {"lab-h100-0"}
 
 
@@ -102,10 +102,10 @@ def test_a_role_that_is_passed_over_still_warns_and_checks_its_variables():
     assert "fabric_manager_timeout" in refused.failures["lab-l4-0"]
 
 
-def test_nothing_to_change_takes_four_calls_a_node_and_four_more_on_the_controller():
+def test_nothing_to_change_takes_two_calls_a_node_and_four_more_on_the_controller():
     run = lab.play("-vvv")
     assert run.changed == set()
     assert calls(run.output) == {
-        variables["ansible_host"]: 8 if name == "lab-controller" else 4
+        variables["ansible_host"]: 6 if name == "lab-controller" else 2
         for name, variables in lab.hosts.items()
     }

@@ -32,6 +32,8 @@ def test_check_mode_shows_the_whole_plan():
         "+NodeName=lab-h100-[0-1] Name=gpu Type=h100 File=/dev/nvidia[0-7]",
     ):
         assert planned in run.text
+    assert "h100 (lab-h100-[0-1]): driver 580.196.07, CUDA 13.0" in run.plan
+    assert run.output.count("+blacklist nouveau") == 1
 
 
 def test_a_cuda_that_the_driver_cannot_run_is_refused_before_the_driver_is_installed():

@@ -99,7 +99,7 @@ class TestCluster:
         # One of the two stands for check mode as well.
         run = lab.play("--diff", "--check" if moment == "converged" else "-vvvv")
         assert run.changed == set()
-        assert moment == "converged" or calls(run.output)["192.0.2.20"] == 4
+        assert moment == "converged" or calls(run.output)["192.0.2.20"] == 2
         assert all("end of life" in line for line in run.output.splitlines() if "[WARNING]" in line)
         assert base64.b64encode(key).decode()[:40] not in run.output
 
@@ -128,6 +128,8 @@ def test_the_audit_finds_nothing_then_a_sick_gpu_and_an_edit_which_heal_repairs(
         return {(each["node"], each["check"]) for each in report["findings"]}
 
     assert findings("audit") == set()
+    unapplied = {("lab-controller", "variables"), *((name, "variables") for name in GPU_NODES)}
+    assert findings("audit", node_health_interval=77, slurm_config={"KillWait": 77}) == unapplied
     lab["lab-h100-1"].check_output("sh -ec 'lab-fault remap-pending 3; gpufleet-health'")
     lab["lab-l4-0"].check_output("sed -i 1d /etc/default/slurmd")
     sick = {("lab-h100-1", "row_remap"), ("lab-h100-1", "stranded"), ("lab-l4-0", "file")}

@@ -36,7 +36,7 @@ def running_version(name):
 @pytest.fixture(scope="module")
 def run():
     with ThreadPoolExecutor(4) as pool:
-        killed = pool.submit(lab.kill_after, 5, "--limit=killed")  # once the packages are installed
+        killed = pool.submit(lab.kill_after, 2, "--limit=killed")  # once the packages are installed
         list(pool.map(stage, lab.hosts))
     assert killed.result()
     assert "nvidia-kernel-open-dkms" in lab.upgrades("vendor")

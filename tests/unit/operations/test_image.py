@@ -12,8 +12,9 @@ LOCK = {"format": 1, "clusters": {"serve": {"cuda": "12.9"}, "research": {"cuda"
 
 
 def notices(lock, cuda=()):
-    options = {"with_slurm": False, "repository": {}, "lock": lock}
-    return decide(image.install, options, baking=True, cluster_versions={"driver": [], "cuda": cuda}).notices
+    return decide(
+        image.check, {"locked": lock}, baking=True, cluster_versions={"driver": [], "cuda": cuda}
+    ).notices
 
 
 def test_a_lock_file_that_is_not_followed_is_reported_with_its_clusters():
@@ -50,9 +51,10 @@ def test_a_builder_does_not_guess_between_clusters():
 def test_epels_sample_conf_does_not_make_a_builder_a_member():
     def bake(conf):
         prints = {"/etc/slurm/slurm.conf": conf, "/etc/slurm/slurm.conf.example": "sample"}
-        options = {"with_slurm": False, "repository": {}, "lock": {}}
-        return decide(image.install, options, changed_at={"/etc/slurm/slurm.conf": 1.0}, fingerprints=prints)
+        return decide(
+            image.check, {"locked": {}}, changed_at={"/etc/slurm/slurm.conf": 1.0}, fingerprints=prints
+        )
 
-    assert bake("sample").applies
+    assert bake("sample").notices == []
     with pytest.raises(Refusal, match="a cluster's member"):
         bake("edited")

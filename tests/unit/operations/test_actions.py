@@ -6,17 +6,16 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.action import _clusters, _plan, _slurm_clusters
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._cluster import stack_record
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._cluster.inventory import Inventory
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.image import builder as image
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.options import Variables
 
 
 @pytest.mark.parametrize(("with_fabric", "switches"), [(None, 4), ("", 4), (True, 4), (False, 0)])
 def test_an_image_gets_its_usual_fabric_also_where_ansible_renders_none_as_text(with_fabric, switches):
     action = object.__new__(_plan.ActionModule)
-    action._name, action._task = "builder", SimpleNamespace(check_mode=False)
-    action._variables = {"_image_board": {"model": "h100", "with_fabric": with_fabric}}
-    action._templar = SimpleNamespace(template=lambda value: value)
-    action._ask = lambda module, **arguments: {"facts": {}}
-    assert len(action._observe(image.install).facts["pci"]["nvswitches"]) == switches
+    action._name = "builder"
+    action._variables = Variables({"_image_board": {"model": "h100", "with_fabric": with_fabric}})
+    action._call = lambda module, arguments: {"facts": {}}
+    assert len(action._gather({})["pci"]["nvswitches"]) == switches
 
 
 def clusters(hosts, **variables):
@@ -24,7 +23,8 @@ def clusters(hosts, **variables):
     record = stack_record.record_text({"cuda": "12.9"})
     roster = [{"name": name} for name in ("head", "gpu-0", "gpu-1")]
     shared = {"fleet_controllers": [{"name": "head", "ansible_host": "192.0.2.1"}], **variables}
-    preview = {"choices": {"cuda": {"version": "13.0"}}, "refused": False, "machine": "", "actions": []}
+    preview = {"choices": {"cuda": {"version": "13.0"}}, "refused": False, "hardware": ""}
+    preview |= {"actions": [], "packages": [], "cautions": []}
     hostvars = {name: {**shared, "_site_preview": preview} for name in hosts}
     if "head" in hosts:
         hostvars["head"] |= {
@@ -38,7 +38,7 @@ def clusters(hosts, **variables):
     action._hosts, action._groups = hostvars, groups
     action._previews = {name: each["_site_preview"] for name, each in hostvars.items()}
     action._answers = {} if "head" in hosts else {"192.0.2.1": {"choices": {}, "record": record}}
-    action._display = SimpleNamespace(warning=warnings.append)
+    action._display = SimpleNamespace(warning=warnings.append, verbosity=0)
     return action, warnings
 
 
@@ -64,7 +64,7 @@ def test_a_new_controllers_cluster_has_the_versions_of_the_copy():
     ("others", "stopped", "is_in_doubt"), [(["a"], ["a"], True), (["a", "b"], ["a"], False), ([], [], False)]
 )
 def test_a_new_controller_whose_members_are_all_stopped_may_be_a_replacement(others, stopped, is_in_doubt):
-    blank = {"_slurm_member": {"application": {"has_joined": False}}, "_slurm_member_state": {}}
+    blank = {"_slurm": {"application": {"has_joined": False}}, "_slurm_member_state": {}}
     peers = [name for name in ("head", *others) if name not in stopped]
     groups = {"slurm_controller": ["head"], "slurm_compute": others, "fleet_offline": stopped}
     action = object.__new__(_slurm_clusters.ActionModule)

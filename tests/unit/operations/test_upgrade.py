@@ -2,14 +2,11 @@ import json
 
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health.findings import finding
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.upgrade import (
-    node_steps as upgrade_node,
-)
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.upgrade import target as upgrade
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations import upgrade
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
+from tests.unit.operations.installed import NEW, OLD, STACK, health, note, on_a_converged_node, packages
 from tests.unit.plans.builders import (
-    DRIVER_OPTIONS,
     LISTINGS,
     boot,
     driver,
@@ -18,7 +15,6 @@ from tests.unit.plans.builders import (
     unit,
     workload,
 )
-from tests.unit.plans.installed import NEW, OLD, STACK, health, note, on_a_converged_node, packages
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 ECC = finding(
@@ -27,16 +23,14 @@ ECC = finding(
 
 
 def preview(branch=None, cuda=None, nccl=False, toolkit=None, allows_downgrade=False, **node):
-    toolkits = {"version": cuda, "extra_versions": [], "nccl": nccl, "cudnn": False, "planned_driver": None}
-    options = {
-        "nvidia_driver": {**DRIVER_OPTIONS, "branch": branch},
-        "cuda": {**toolkits, "mirror": {}},
-        "container_toolkit": {"version": toolkit, "runtimes": None, "mirror": {}},
-        "fabric_manager": {"mirror": {}, "planned_driver": None},
+    node["variables"] = {
+        "nvidia_driver_branch": branch,
+        "nvidia_driver_reboot": node.pop("may_reboot", True),
+        "cuda_version": cuda,
+        "cuda_nccl": nccl,
+        "container_toolkit_version": toolkit,
     }
-    roles = {name: {"runs": True, "options": each} for name, each in options.items()}
-    given = {"roles": roles, "allows_downgrade": allows_downgrade, "tentative": False}
-    given |= {"may_reboot": node.pop("may_reboot", True), "is_head": node.pop("is_head", False)}
+    given = {"allows_downgrade": allows_downgrade, "tentative": False, "is_head": node.pop("is_head", False)}
     given["own_boot"] = "mine"
     given["drainable"] = {"slurm": node.pop("drains", True), "kubernetes": False}
     node["also_observed"] = {"health": health(*node.pop("findings", ())), **node.get("also_observed", {})}
@@ -151,22 +145,16 @@ def test_a_node_that_may_not_be_rebooted_is_passed_over_only_for_what_needs_a_re
     assert (plan.is_due, plan.reboots) == (True, False)
 
 
-def test_no_pin_overrules_nvidia_driver_reboot():
-    assert not any("may_reboot" in options for options in upgrade.pins(STACK).values())
-
-
 def test_a_head_node_is_patched_even_if_it_may_not_be_rebooted():
     assert preview(may_reboot=False, is_head=True, also_observed={"patches": {"openssl": "3.1"}}).is_due
     options = {"may_reboot": True, "own_boot": "mine"}
     with pytest.raises(Refusal, match=r"It is patched, but .* runs this playbook"):
-        on_a_converged_node(upgrade_node.check_permission, options, texts={BOOT_ID: "mine\n"})
+        on_a_converged_node(upgrade.check_permission, options, texts={BOOT_ID: "mine\n"})
 
 
 def begin(*findings, **node):
     options = {"target": {**STACK, "driver": NEW}}
-    return on_a_converged_node(
-        upgrade_node.begin, options, also_observed={"health": health(*findings)}, **node
-    )
+    return on_a_converged_node(upgrade.begin, options, also_observed={"health": health(*findings)}, **node)
 
 
 def test_the_way_back_is_noted_before_the_first_change_and_kept_by_a_rerun():
@@ -175,16 +163,14 @@ def test_the_way_back_is_noted_before_the_first_change_and_kept_by_a_rerun():
     half_done = {"packages": packages(NEW), "maintenance": note("changing", **first.details)}
     again = begin(finding("driver", "critical", "Mismatch.", "reboot"), **half_done)
     assert (again.was_changed, again.details) == (True, first.details)
-    assert again.backward["nvidia_driver.install"]["version"] == OLD
+    assert again.backward["nvidia_driver_version"] == OLD
 
 
 def verify(*findings, faults=(), **node):
     usual = {"maintenance": note("changing", faults=faults), "slurm_state": slurm_state("IDLE+DRAIN")}
     seen = {"health": health(*findings)}
     node["units"] = {"kubelet": unit(enabled=False), **node.get("units", {})}
-    return on_a_converged_node(
-        upgrade_node.verify, {"versions": STACK}, also_observed=seen, **{**usual, **node}
-    )
+    return on_a_converged_node(upgrade.verify, {"versions": STACK}, also_observed=seen, **{**usual, **node})
 
 
 def test_only_a_new_fault_fails_an_upgrade():
@@ -212,12 +198,12 @@ def test_a_node_that_is_not_at_its_target_fails(node, cause):
 
 def check_clients(**clients):
     seen = {"slurm_clients": {"interactive": [], "need_this_controller": False, **clients}}
-    return on_a_converged_node(upgrade_node.check_clients, also_observed=seen)
+    return on_a_converged_node(upgrade.check_clients, also_observed=seen)
 
 
 def reboot(boot_id, **node):
     patched = {"maintenance": note("changing", patched_in="a"), "texts": {BOOT_ID: boot_id}}
-    return on_a_converged_node(upgrade_node.reboot, {"patches": True}, **patched, **node).is_needed
+    return on_a_converged_node(upgrade.reboot, {"patches": True}, **patched, **node).is_needed
 
 
 def test_patches_get_one_reboot_and_none_under_a_job_or_into_a_kernel_without_the_driver():
@@ -240,19 +226,19 @@ def test_no_reboot_ends_a_job_on_another_machine_or_loses_lustre():
 @pytest.mark.parametrize(("kind", "missing"), [("lustre", ["lustre-modules-9.0.0-1"]), ("nfs", [])])
 def test_a_node_with_a_lustre_mount_gets_the_client_for_its_next_kernel(kind, missing):
     plan = on_a_converged_node(
-        upgrade_node.lustre_client,
+        upgrade.lustre_client,
         {"packages": ["lustre-modules-KERNEL", "lustre-utils"]},
         packages={"lustre-utils": "2.15"},
         boot=boot(newest=kernel("9.0.0-1")),
         texts={"/etc/gpufleet/storage.json": json.dumps({"format": 1, "mounts": {"/fsx": {"type": kind}}})},
     )
-    assert plan.prerequisites == missing
+    assert plan.packages == missing
 
 
 def test_a_head_node_fails_only_for_what_worked_before():
     def verify_head(before, **node):
         seen = {"health": health()}
-        return on_a_converged_node(upgrade_node.verify_head, {"before": before}, also_observed=seen, **node)
+        return on_a_converged_node(upgrade.verify_head, {"before": before}, also_observed=seen, **node)
 
     stopped = {"units": {"slurmdbd": unit(active=False)}}
     verify_head(verify_head(None, **stopped).troubles, **stopped)

@@ -42,7 +42,8 @@ def on_a_converged_node(step, options=None, lock=None, **facts):
     cluster_versions = {
         name: [ClusterVersion(LOCK_FILE, [version])] for name, version in (lock or {}).items()
     }
-    usual = {"driver": driver(OLD, OLD), **({"packages": packages()} if "packages" in step.observes else {})}
-    if step.observes.get("programs"):
+    query = step.query | ({"programs": True} if step.query_of else {})
+    usual = {"driver": driver(OLD, OLD), **({"packages": packages()} if "packages" in query else {})}
+    if query.get("programs"):
         usual["programs"] = ["nvidia-smi", "nvidia-persistenced"]
     return decide(step, options, switches=4, cluster_versions=cluster_versions, **{**usual, **facts})
