@@ -48,22 +48,13 @@ def check(options=None, state=None, **facts):
     return run(ROLE, variables, name="Node-0", **in_kubernetes(state, facts))
 
 
-def with_our_kubelet(facts):
-    ours = {DROP_IN: configure().texts[DROP_IN]} if facts.get("state") else {}
-    return facts | {"texts": ours | facts.get("texts", {})}
-
-
 def install(options=None, probed=None, listed=LISTED, **facts):
     done = {"probe": {"seen": probed or seen()}}
-    return check(options, done=done, states=2, listing=listed, own=listed, **with_our_kubelet(facts))
+    return check(options, done=done, states=2, listing=listed, own=listed, **facts)
 
 
 def configure(options=None, probed=None, **facts):
     return check(options, done={"probe": None, "admit": {"seen": probed or seen()}}, **facts)
-
-
-def start(probed, **facts):
-    return configure(probed=probed, **with_our_kubelet(facts))
 
 
 def applied(work):
@@ -241,6 +232,18 @@ def test_the_settings_follow_the_hardware_containerd_and_the_user():
         assert yaml.safe_load(plain.texts[CONFIG])["registerWithTaints"] == []
 
 
+def test_pods_are_not_given_the_loopback_address_of_systemd_resolved():
+    upstream = "/run/systemd/resolve/resolv.conf"
+    assert yaml.safe_load(configure(changed_at={upstream: 1.0}).texts[CONFIG])["resolvConf"] == upstream
+    assert "resolvConf" not in configure().texts[CONFIG]
+
+
+def test_a_kubelet_that_its_package_has_started_is_not_taken_for_anothers():
+    unjoined = {**IN_SERVICE, "error": "Its kubelet has no client certificate."}
+    work = configure(state=unjoined)
+    assert (DROP_IN in work.texts, work.notices) == (True, [])
+
+
 def test_an_argument_stays_text_in_the_unit():
     text = configure({"arguments": ['--x=$A %H "\\']}).texts[DROP_IN]
     assert '"--x=$$A %%H \\"\\\\"\n' in text
@@ -283,7 +286,7 @@ def test_a_kubelet_that_is_down_gets_no_settings_without_a_cordon(keeps_exiting,
 @pytest.mark.parametrize(("stale", "action"), [(False, "started"), (True, "restarted")])
 def test_a_kubelet_that_is_down_is_started_under_pods(stale, action):
     units = {"containerd": unit(), "kubelet": unit(active=False, stale=stale)}
-    work = start(seen(True), state=IN_SERVICE, units=units)
+    work = configure(probed=seen(True), state=IN_SERVICE, units=units)
     assert work.units == {"kubelet": action}
     assert work.details["awaited"]["was_started"]
 
@@ -291,14 +294,17 @@ def test_a_kubelet_that_is_down_is_started_under_pods(stale, action):
 def test_nothing_is_restarted_under_pods():
     stale = {"units": {"containerd": unit(stale=True), "kubelet": unit(stale=True)}}
 
-    busy = start(seen(True), state=IN_SERVICE, **stale)
+    busy = configure(probed=seen(True), state=IN_SERVICE, **stale)
     assert (busy.units, len(busy.notices), busy.details["awaited"]["was_started"]) == ({}, 2, False)
     unjoined = {**IN_SERVICE, "error": "Its kubelet has no client certificate."}
-    for work in (start(seen(True), state=EMPTY, **stale), start(seen(), state=unjoined, **stale)):
+    for work in (
+        configure(probed=seen(True), state=EMPTY, **stale),
+        configure(probed=seen(), state=unjoined, **stale),
+    ):
         assert list(work.units.values()) == ["restarted", "restarted"]
     with pytest.raises(Refusal, match="before the node joins"):
-        start(seen(), workload=workload(containers=1), **stale)
-    assert "awaited" not in start(seen(), check_mode=True).details
+        configure(probed=seen(), workload=workload(containers=1), **stale)
+    assert "awaited" not in configure(probed=seen(), check_mode=True).details
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,8 @@ _UNITS = {
 
 
 def desired(node: Node, options: Options) -> Iterator[State]:
-    if not _is_ours(node, options):
+    # Asked only at first: where the node's policy lets packages start services, this run may start one.
+    if not node.done and not _is_ours(node, options):
         foreign = "Its kubelet was set up by other means, and is left alone."
         yield State(notices=[f"{foreign} Set kubernetes_agent_enabled=false."])
         return
