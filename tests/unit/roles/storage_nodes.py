@@ -17,6 +17,7 @@ def mount(mounts=(DATA,), scratch="", *, after=None, edits=(), place=(), disks=(
     """On a new node, or on one with the work `after` and then `edits`. `place` changes each mount point."""
     variables = {"shared_storage_mounts": mounts, "shared_storage_scratch": scratch}
     variables["shared_storage_lustre_packages"] = facts.pop("lustre", [])
+    variables["shared_storage_noise_is_blank"] = facts.pop("noise_is_blank", False)
     texts = (after.texts if after else {}) | dict(edits)
     recorded = json.loads(texts[RECORD])["mounts"] if texts.get(RECORD) else {}
     paths = {*ROLE.configured(host(variables)).query["storage"]["paths"], *recorded}

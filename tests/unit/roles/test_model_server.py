@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.model_serv
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.model_server.role import ROLE
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.unit_quoting import quote
 
-from tests.unit.plans.builders import H100, V100, driver, host, run
+from tests.unit.plans.builders import H100, V100, driver, host, run, unit
 from tests.unit.roles.outcomes import guarded, of_packages
 
 KEY = "SECRET-key"
@@ -185,3 +185,13 @@ def test_a_new_node_can_be_previewed_and_gets_podman(os):
 )
 def test_the_toolkit_runs_again_until_podman_can_read_a_specification(node, spec, is_needed):
     assert serve(texts={SPEC: spec}, **node).details["needs_toolkit"] == is_needed
+
+
+def test_the_probe_is_told_of_a_key():
+    assert "--has-key" in serve({"api_key": KEY}).details["unit"]
+    assert "--has-key" not in serve().details["unit"]
+
+
+def test_a_paused_server_is_not_started():
+    paused = {"gpufleet-model-server.service": unit(active=False, enabled=False)}
+    assert serve(units=paused).units == {}

@@ -4,7 +4,18 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring.role import ROLE
 
 from tests.lab.repository import monitors
-from tests.unit.plans.builders import H100, V100, driver, offline, run, slurm_state, unit, workload
+from tests.unit.plans.builders import (
+    H100,
+    V100,
+    driver,
+    host,
+    node_with,
+    offline,
+    run,
+    slurm_state,
+    unit,
+    workload,
+)
 from tests.unit.roles.outcomes import fingerprints_after, folders, guarded, is_idle, of_packages
 
 STEM = "datacenter-gpu-manager"
@@ -240,3 +251,18 @@ def test_the_run_waits_until_each_listens_and_a_check_run_does_not():
     assert install(texts=sockets(NODE_PORT, "0100007F:15B3", GPU_PORT)).fault is None
     assert "does not answer on 192.0.2.20:9400" in install(texts=sockets(NODE_PORT, "0100007F:15B3")).fault
     assert install(check_mode=True).fault is None
+
+
+def test_a_unit_that_has_died_fails_the_run_though_another_program_has_taken_its_port():
+    role = ROLE.configured(host({"ansible_host": "192.0.2.20"}))
+    node = node_with(role.query, gpus=[])
+    *_, started = role.desired(node)
+    node.facts["texts"] |= sockets(NODE_PORT)
+    node.facts["units"][NODE_EXPORTER] = unit(active=False)
+    assert "does not answer on 192.0.2.20:9100" in started.wait.fault(node)
+
+
+@pytest.mark.parametrize("prometheus", ["watcher", None])
+def test_a_converged_node_still_has_its_targets_written(prometheus):
+    work = install(monitoring_prometheus_host=prometheus)
+    assert any(state.has_routine for state in work.states) == bool(prometheus)

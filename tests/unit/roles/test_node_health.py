@@ -3,11 +3,12 @@ import subprocess
 import sys
 
 import pytest
+from ansible_collections.gpufleet.cluster.plugins.module_utils._health.program import REFUSED
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.node_health.role import ROLE
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state import node_program
 
-from tests.unit.plans.builders import H100, run, unit
+from tests.unit.plans.builders import H100, host, run, unit
 from tests.unit.roles.outcomes import fingerprints_after, is_idle
 
 SETTINGS = "/etc/gpufleet/health.json"
@@ -78,3 +79,22 @@ def test_a_converged_node_is_left_alone_and_a_stopped_or_stale_unit_is_started()
 def test_the_nodes_spread_their_checks_over_a_tenth_of_the_interval():
     timer = install(interval="305").texts[f"/etc/systemd/system/{TIMER}"]
     assert "OnUnitInactiveSec=305\nRandomizedDelaySec=30\n" in timer
+
+
+def test_a_node_that_has_the_check_takes_new_settings_without_any_gpu():
+    assert json.loads(install(on_the_bus=0, before=8, expected_gpus=0).texts[SETTINGS])["expected_gpus"] == 0
+
+
+def test_a_new_program_makes_the_watch_stale():
+    [program] = (each.path for each in install().of("files") if each.path.endswith(".pyz"))
+    assert program in ROLE.configured(host()).query["units"][WATCH]
+
+
+@pytest.mark.parametrize(
+    ("hook", "status", "fails"),
+    [("prolog", 0, False), ("prolog", REFUSED, True), ("prolog", 127, False), ("epilog", 127, False)],
+)
+def test_a_hook_fails_only_where_the_check_refuses_the_job(hook, status, fails):
+    script = install(programs=["slurmd"]).texts[f"/etc/slurm/{hook}.d/00-gpufleet-health"]
+    script = f"check() {{ return {status}; }}\n" + script.replace("/usr/bin/systemd-cat", "check")
+    assert bool(subprocess.run(["sh", "-c", script], check=False).returncode) == fails

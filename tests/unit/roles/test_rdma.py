@@ -125,6 +125,11 @@ def test_gpudirect_takes_the_first_method_that_can_work(observed, facts, method)
     assert ("There is no GPUDirect RDMA" in "".join(work.notices)) == (method == "none")
 
 
+def test_gpudirect_can_be_turned_off():
+    work = install(seen(CONNECTX, has_peer_memory=True), "none", gpus=[V100])
+    assert (UNIT_FILE in work.texts, work.notices) == (False, [])
+
+
 def test_an_old_kernel_has_no_dma_buf(monkeypatch):
     monkeypatch.setattr("tests.unit.plans.builders.KERNEL", "4.18.0-553.el8_10.x86_64")
     with pytest.raises(Refusal, match=r"needs kernel 5\.12.*nearest possible is peermem"):
@@ -138,6 +143,7 @@ def test_peermem_without_its_interface_is_explained_before_anything_changes():
 
 def test_a_stale_peermem_is_built_again_and_not_under_a_job():
     assert (commands(rebuild()), loaded(rebuild())) == (REBUILD, [PEERMEM, PEERMEM])
+    assert commands(rebuild("Unknown symbol in module")) == REBUILD
     assert commands(rebuild("")) == []
     busy = rebuild(workload=workload(gpu_processes=["python (pid 7)"]))
     assert not commands(busy)

@@ -171,6 +171,18 @@ def test_a_disk_with_data_is_refused():
         mount([], "/scratch", disks=[disk(), disk(type="xfs")])
 
 
+def test_a_disk_that_reads_as_noise_is_taken_only_with_leave():
+    noisy = {"mounts": [], "scratch": "/scratch", "disks": [disk(content="noise")]}
+    assert SERVICE in mount(**noisy, noise_is_blank=True).texts
+    with pytest.raises(Refusal, match="no disk was touched"):
+        mount(**noisy)
+
+
+def test_a_check_run_shows_a_change_though_it_has_unmounted_nothing():
+    found = mount([MOVED], after=mount(), check_mode=True, done={"unmount": {}})
+    assert (list(found.texts), found.notices) == ([RECORD, MOUNT], [])
+
+
 def test_a_check_run_does_not_look_at_a_mount_that_it_would_remove():
     assert mount([], after=mount(), check_mode=True).of("commands") == []
 

@@ -1,7 +1,8 @@
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.slurm.role import ROLE
 
-from tests.unit.plans.builders import hardware, slurm_setup, workload
+from tests.unit.plans.builders import hardware, host, node_with, slurm_setup, workload
 from tests.unit.roles.slurm_nodes import BACKUP_CONTROLLER, DESCRIBED, INSTALLED, PRIMARY, REPOSITORY, member
 
 DECLARED = [{"name": "head", "ansible_host": "192.0.2.10"}]
@@ -148,3 +149,13 @@ def test_a_packaged_slurmd_is_an_obstacle_only_if_it_serves_another_controller()
     assert running(None).packages  # started by a boot before it was configured
     with pytest.raises(Refusal, match="did not set up"):
         running(THEIRS)
+
+
+def test_a_repositorys_slurm_is_checked_once_it_is_installed():
+    role = ROLE.configured(host({"slurm_repository": REPOSITORY}, ["slurm_compute"]))
+    node = node_with(role.query)
+    states = role.desired(node)
+    next(states)
+    node.facts["slurm_setup"] = slurm_setup(version="21.08.5")
+    with pytest.raises(Refusal, match="cannot use cgroup v2"):
+        next(states)

@@ -135,3 +135,9 @@ def test_a_member_that_is_set_up_is_left_alone():
 )
 def test_a_member_that_lacks_anything_has_work(change):
     assert not is_idle(set_up_again(**change))
+
+
+def test_only_a_compute_node_keeps_a_jobs_shared_memory_past_a_logout():
+    logind = "/etc/systemd/logind.conf.d/gpufleet.conf"
+    assert "RemoveIPC=no" in set_up_host().texts[logind]
+    assert logind not in set_up_host(groups=["slurm_login"]).texts

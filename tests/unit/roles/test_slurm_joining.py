@@ -114,6 +114,17 @@ def test_the_daemons_follow_their_files_and_the_cluster(change, units):
     assert rejoin(**change).units == units
 
 
+def test_slurmd_stays_off_on_a_retired_machine_after_a_reboot():
+    work = rejoin({"retired": ["node-0"]}, units={"slurmd": unit(active=False)})
+    assert [(each.name, each.enabled) for each in work.of("units")] == [("slurmd", False)]
+
+
+def test_only_the_primary_controller_runs_the_backup():
+    stopped = {"gpufleet-backup.timer": unit(active=False)}
+    assert rejoin(**PRIMARY, units=stopped).units == {"gpufleet-backup.timer": "started"}
+    assert rejoin(**BACKUP_CONTROLLER, units=stopped).units == {}
+
+
 def test_a_keeper_differs_until_it_takes_the_controllers_key_and_only_for_sending():
     def differs(answer=None, **node):
         details = rejoin(answer, **node).details
