@@ -84,7 +84,7 @@ class ActionModule(FleetAction):
         }
         only_plans = set(self._variables["ansible_run_tags"]) <= {"plan", "lock"}
         return {
-            "plan": report.plan(plans, in_full=self._display.verbosity > 0),
+            "plan": report.plan(plans, in_full=only_plans or self._display.verbosity > 0),
             "records": {} if only_plans else records,
         }
 

@@ -61,9 +61,8 @@ def seconds_a_host(
     seconds = (_processor_seconds() - started) / count
     if "site" in playbook and re.search(r"changed=[1-9]", output):
         raise LabError(f"The replayed cluster is not converged:\n{output[:6000]}")
-    print(
-        f"{checkout.name}: {playbook} {option.partition('=audit')[0]} on {count} hosts: {seconds:.2f} s a host"
-    )
+    shown = option.partition("=audit")[0]
+    print(f"{checkout.name}: {playbook} {shown} on {count} hosts: {seconds:.2f} s a host")
     return seconds
 
 

@@ -51,7 +51,7 @@ def _rerun(cluster: Cluster, scratch: Path) -> float:
     ]
     ping, site, mitogen = (min(each) for each in zip(*rounds, strict=True))
     print(f"{PINGS} pings {ping:.1f} s, a rerun {site:.1f} s, with Mitogen {mitogen:.1f} s")
-    return site / ping
+    return float(site / ping)
 
 
 def _seconds(cluster: Cluster, playbook: str | Path, **environment: str) -> float:

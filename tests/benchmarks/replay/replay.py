@@ -1,4 +1,4 @@
-"""A connection that reaches no machine. Each GPU host gives the recorded node's answers, under its own name."""
+"""A connection that reaches no machine. Each GPU host gives the recorded answers under its own name."""
 
 import json
 import os
@@ -39,6 +39,7 @@ class Connection(ConnectionBase):
         table = "\n".join(
             f"10.0.{index // 250}.{index % 250 + 1} gpu-{index}" for index in range(answers["count"])
         )
+        result: dict[str, Any]
         if b"modules._node_facts" in in_data:
             result = {"facts": _facts(answers, name, table)}
         elif b"modules._slurm_controller" in in_data:

@@ -22,7 +22,7 @@ def configured(variables):
 
 
 def converged(damage=None, *queries, **modes):
-    """An HGX node with Docker and a power limit. A mapping in `damage` changes only the entries that it has."""
+    """An HGX node with Docker and a power limit. A mapping in `damage` changes only its own entries."""
     chosen = configured(host(VARIABLES))
     stack = {"packages": installed.packages(), "held_packages": list(installed.packages())}
     query = merged(preview.QUERY, {"mig": True}, *queries, *(role.query for role in chosen))

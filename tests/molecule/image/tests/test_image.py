@@ -36,7 +36,7 @@ def test_site_on_it_installs_nothing_and_needs_no_reboot():
     assert node.file("/run/cdi/nvidia.yaml").exists
     installed = site.packages("builder", "*")
 
-    plan = site.play("--tags=plan", "-v", "--limit=builder", slurm_enabled=False)
+    plan = site.play("--tags=plan", "--limit=builder", slurm_enabled=False)
     assert ("Install on" in plan.text, "reboot" in plan.plan) == (False, False)
     site.play()
     # The controller's daemon is no part of a GPU node's image.

@@ -59,7 +59,7 @@ def test_the_lock_file_has_each_clusters_versions_and_unlike_nodes_agree(lab):
 def test_the_lock_file_comes_before_the_record_and_a_variable_before_both(lab):
     lab["controller"].check_output(f"sed -i s/580.95.05/580.126.20/ {RECORD}")
     options = {"fleet_cluster": "default", "container_toolkit_version": "1.17.8"}
-    run = lab.play("--limit=l4", "--tags=plan", "-v", **options)
+    run = lab.play("--limit=l4", "--tags=plan", **options)
     assert "nvidia-driver-cuda=580.95.05-1" in run.text
     assert "nvidia-container-toolkit=1.17.8-1" in run.text
     assert "Container toolkit 1.17.8 has known vulnerabilities" in run.text
