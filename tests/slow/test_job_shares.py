@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import config, hostlist
 
 from tests.lab import host, slurm_sandbox
-from tests.unit.plans.builders import hardware
+from tests.unit.builders import hardware
 from tests.unit.slurm.members import head, member, merged
 
 pytestmark = pytest.mark.skipif(bool(host.obstacle()), reason=f"the lab needs {host.obstacle()}")

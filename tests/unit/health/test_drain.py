@@ -5,8 +5,8 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._node import main
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import Outcome
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import drains
 
-from tests.unit.plans.builders import slurm_state
-from tests.unit.plans.installed import health
+from tests.unit.builders import slurm_state
+from tests.unit.operations.installed import health
 
 XID = finding("xid", "critical", 'Xid 79 "\n\x1b', "reboot", gpu="0000:53:00.0")
 LINK = finding("nvlink", "critical", "Link 3 is down", "investigate", gpu="0000:53:00.0", subject="down")

@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._node import (
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.files import fingerprint
 
-from tests.unit.plans.builders import unit
+from tests.unit.builders import unit
 
 
 @pytest.fixture

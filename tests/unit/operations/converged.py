@@ -5,8 +5,8 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.site 
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.baseline import scope_of
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.queries import merged
 
+from tests.unit.builders import driver, host, node_with
 from tests.unit.operations import installed
-from tests.unit.plans.builders import driver, host, node_with
 from tests.unit.roles.partitioned import gpu, showing
 
 PROGRAMS = ["nvidia-smi", "nvidia-persistenced", "dockerd", "slurmd"]

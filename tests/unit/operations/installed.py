@@ -6,7 +6,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.cluster_ve
     ClusterVersion,
 )
 
-from tests.unit.plans.builders import decide, driver
+from tests.unit.builders import decide, driver
 
 OLD, NEW = "580.105.08", "620.70.06"
 STACK = {"driver": OLD, "flavor": "open", "source": "nvidia", "cuda": "13.0", "container_toolkit": "1.19.1"}

@@ -4,8 +4,8 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._health.findings import finding
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.audit import examination as audit
 
+from tests.unit.builders import KERNEL, boot, kernel, unit
 from tests.unit.operations.installed import OLD, health, note, on_a_converged_node
-from tests.unit.plans.builders import KERNEL, boot, kernel, unit
 
 NO_DRIFT = {kind: {} for kind in ("edited", "missing", "stopped", "disabled", "loose")}
 

@@ -1,8 +1,8 @@
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.audit import compare
 
+from tests.unit.builders import host, offline, unit
 from tests.unit.operations.converged import VARIABLES, converged
-from tests.unit.plans.builders import host, offline, unit
 
 
 def found(damage=None, **variables):

@@ -6,7 +6,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.cluster_ve
     ClusterVersion,
 )
 
-from tests.unit.plans.builders import decide
+from tests.unit.builders import decide
 
 LOCK = {"format": 1, "clusters": {"serve": {"cuda": "12.9"}, "research": {"cuda": "13.0"}}}
 

@@ -4,10 +4,10 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import R
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.cluster_versions import Choice
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.queries import merged
 
+from tests.unit.builders import driver, host, node_with, unit, workload
 from tests.unit.operations import installed
 from tests.unit.operations.converged import PROGRAMS, VARIABLES, card, configured, converged
 from tests.unit.operations.installed import OLD
-from tests.unit.plans.builders import driver, host, node_with, unit, workload
 
 ORDER = ["nvidia_driver", "cuda", "container_toolkit", "fabric_manager", "node_health"]
 HEALTH_CHECK = "/usr/local/lib/gpufleet/health.pyz"

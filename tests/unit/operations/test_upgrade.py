@@ -5,8 +5,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._health.findings 
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations import upgrade
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
-from tests.unit.operations.installed import NEW, OLD, STACK, health, note, on_a_converged_node, packages
-from tests.unit.plans.builders import (
+from tests.unit.builders import (
     LISTINGS,
     boot,
     driver,
@@ -15,6 +14,7 @@ from tests.unit.plans.builders import (
     unit,
     workload,
 )
+from tests.unit.operations.installed import NEW, OLD, STACK, health, note, on_a_converged_node, packages
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 ECC = finding(

@@ -4,7 +4,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._node.files impor
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.nvidia_driver.role import ROLE
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.options import DEFAULTS
 
-from tests.unit.plans.builders import driver, run, slurm_state, workload
+from tests.unit.builders import driver, run, slurm_state, workload
 
 VERSION = "580.95.05"
 WORKING = driver(VERSION, VERSION)

@@ -2,7 +2,7 @@
 
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.slurm.role import ROLE
 
-from tests.unit.plans.builders import driver, run
+from tests.unit.builders import driver, run
 
 INSTALLED, SET_UP, DESCRIBED = 1, 2, 3  # the number of states
 BACKUP_CONTROLLER = {"groups": ["slurm_controller"], "controllers": ["head", "node-0"]}

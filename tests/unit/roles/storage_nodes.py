@@ -5,7 +5,7 @@ import json
 from ansible_collections.gpufleet.cluster.plugins.module_utils._storage.names import unit_name
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.shared_storage.role import ROLE
 
-from tests.unit.plans.builders import host, run, unit
+from tests.unit.builders import host, run, unit
 from tests.unit.roles.outcomes import fingerprints_after
 
 DATA = {"path": "/data", "server": "files", "export": "/srv"}

@@ -5,7 +5,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import R
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.container_toolkit import PACKAGES
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.container_toolkit.role import ROLE
 
-from tests.unit.plans.builders import LISTINGS, driver, offline, unit, workload
+from tests.unit.builders import LISTINGS, driver, offline, unit, workload
 from tests.unit.roles.gpu_stack import (
     IDLE,
     VERSION,

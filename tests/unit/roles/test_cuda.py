@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.cluster_ve
     ClusterVersion,
 )
 
-from tests.unit.plans.builders import B200, H100, LISTINGS, V100, driver, offline
+from tests.unit.builders import B200, H100, LISTINGS, V100, driver, offline
 from tests.unit.roles.gpu_stack import fingerprints, held_back, package_change, run_with
 
 PROFILE, LINK = "/etc/profile.d/gpufleet-cuda.sh", "/usr/local/gpufleet-cuda"

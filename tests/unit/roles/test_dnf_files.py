@@ -3,7 +3,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._node.dnf import 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.versionlock import LIST_FILE, Locks
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
-from tests.unit.plans.builders import V100, boot, driver, kernel, offline
+from tests.unit.builders import V100, boot, driver, kernel, offline
 from tests.unit.roles.gpu_stack import install_driver, package_change
 
 OLD, NEW = "3:580.95.05-1.el9", "3:595.58.03-1.el9"

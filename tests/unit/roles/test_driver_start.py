@@ -1,7 +1,7 @@
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
-from tests.unit.plans.builders import H100, KERNEL, boot, driver, kernel, slurm_state, unit, workload
+from tests.unit.builders import H100, KERNEL, boot, driver, kernel, slurm_state, unit, workload
 from tests.unit.roles.gpu_stack import DRAINED, VERSION, commands, held_back, run_driver
 
 BLACKLIST, OPTIONS = "/etc/modprobe.d/gpufleet-nouveau.conf", "/etc/modprobe.d/gpufleet-nvidia.conf"

@@ -4,7 +4,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver import 
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.driver import Driver
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.fabric_manager.role import ROLE
 
-from tests.unit.plans.builders import B200, H100, KERNEL, L4, driver, offline, workload
+from tests.unit.builders import B200, H100, KERNEL, L4, driver, offline, workload
 from tests.unit.roles.gpu_stack import fingerprints, package_change, run_with
 
 GB200 = "2941"
@@ -209,7 +209,7 @@ def test_ubuntus_extra_modules_follow_its_kernel_and_bring_no_new_one(available,
     ],
 )
 def test_an_rpm_kernel_gets_its_own_modules(os, kernel, package, monkeypatch):
-    monkeypatch.setattr("tests.unit.plans.builders.KERNEL", kernel)
+    monkeypatch.setattr("tests.unit.builders.KERNEL", kernel)
     names = ("kernel-modules", "kernel-modules-extra", "kernel-64k-modules")
     own = {name: ["5.14.0-570.el9", "5.14.0-611.el9"] for name in names}
     own["kernel6.12-modules-extra"] = ["1:6.12.40-63.amzn2023"]
@@ -218,7 +218,7 @@ def test_an_rpm_kernel_gets_its_own_modules(os, kernel, package, monkeypatch):
 
 
 def test_a_kernel_that_is_too_old_for_a_b200_is_pointed_out(monkeypatch):
-    monkeypatch.setattr("tests.unit.plans.builders.KERNEL", "5.15.0-130-generic")
+    monkeypatch.setattr("tests.unit.builders.KERNEL", "5.15.0-130-generic")
     assert "kernel 5.17" in install("b200", os="ubuntu 22.04").notices[0]
 
 

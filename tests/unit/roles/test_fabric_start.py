@@ -5,7 +5,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import R
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.fabric_manager.role import ROLE
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.baseline import scope_of
 
-from tests.unit.plans.builders import B200, H100, driver, host, offline, unit
+from tests.unit.builders import B200, H100, driver, host, offline, unit
 from tests.unit.roles.gpu_stack import DRAINED, IDLE, JOB, VERSION, WORKING, held_back, run_with
 
 MANAGER, IMEX = "nvidia-fabricmanager", "nvidia-imex"

@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._gpu.settings imp
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.items import Absent
 
-from tests.unit.plans.builders import H100, driver, unit
+from tests.unit.builders import H100, driver, unit
 from tests.unit.roles.gpu_stack import IDLE, JOB, VERSION, fingerprints, held_back, run_driver
 from tests.unit.roles.partitioned import HALVES, gpu, showing
 

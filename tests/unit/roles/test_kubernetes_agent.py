@@ -17,7 +17,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.kubernetes
 )
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.kubernetes_agent.role import ROLE
 
-from tests.unit.plans.builders import decide, offline, run, unit, workload
+from tests.unit.builders import decide, offline, run, unit, workload
 from tests.unit.roles.outcomes import fingerprints_after, guarded, is_idle, of_packages
 
 CA = trustme.CA().cert_pem.bytes().decode()

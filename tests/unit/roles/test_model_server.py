@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.model_serv
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.model_server.role import ROLE
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.unit_quoting import quote
 
-from tests.unit.plans.builders import H100, V100, driver, host, run, unit
+from tests.unit.builders import H100, V100, driver, host, run, unit
 from tests.unit.roles.outcomes import guarded, of_packages
 
 KEY = "SECRET-key"

@@ -4,7 +4,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.monitoring.role import ROLE
 
 from tests.lab.repository import monitors
-from tests.unit.plans.builders import (
+from tests.unit.builders import (
     H100,
     V100,
     driver,

@@ -8,7 +8,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import R
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.node_health.role import ROLE
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state import node_program
 
-from tests.unit.plans.builders import H100, host, run, unit
+from tests.unit.builders import H100, host, run, unit
 from tests.unit.roles.outcomes import fingerprints_after, is_idle
 
 SETTINGS = "/etc/gpufleet/health.json"

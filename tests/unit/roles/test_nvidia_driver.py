@@ -13,7 +13,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.cluster_ve
     ClusterVersion,
 )
 
-from tests.unit.plans.builders import (
+from tests.unit.builders import (
     B200,
     B300,
     K80,

@@ -3,7 +3,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._node.rdma import
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.rdma.role import ROLE
 
-from tests.unit.plans.builders import KERNEL, V100, driver, host, node_with, run, unit, workload
+from tests.unit.builders import KERNEL, V100, driver, host, node_with, run, unit, workload
 from tests.unit.roles.outcomes import commands, fingerprints_after, guarded, is_idle, removed
 
 CONF = "/etc/nccl.conf"
@@ -131,7 +131,7 @@ def test_gpudirect_can_be_turned_off():
 
 
 def test_an_old_kernel_has_no_dma_buf(monkeypatch):
-    monkeypatch.setattr("tests.unit.plans.builders.KERNEL", "4.18.0-553.el8_10.x86_64")
+    monkeypatch.setattr("tests.unit.builders.KERNEL", "4.18.0-553.el8_10.x86_64")
     with pytest.raises(Refusal, match=r"needs kernel 5\.12.*nearest possible is peermem"):
         install(seen(CONNECTX, has_peer_memory=True), "dmabuf")
 

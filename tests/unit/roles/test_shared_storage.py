@@ -1,8 +1,8 @@
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
+from tests.unit.builders import KERNEL, slurm_state, unit, workload
 from tests.unit.node.test_storage import disk
-from tests.unit.plans.builders import KERNEL, slurm_state, unit, workload
 from tests.unit.roles.outcomes import commands, folders, guarded, is_idle, removed
 from tests.unit.roles.storage_nodes import DATA, PROGRAM, RECORD, SERVICE, mount
 

@@ -2,7 +2,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._roles.slurm.role import ROLE
 
-from tests.unit.plans.builders import hardware, host, node_with, slurm_setup, workload
+from tests.unit.builders import hardware, host, node_with, slurm_setup, workload
 from tests.unit.roles.slurm_nodes import BACKUP_CONTROLLER, DESCRIBED, INSTALLED, PRIMARY, REPOSITORY, member
 
 DECLARED = [{"name": "head", "ansible_host": "192.0.2.10"}]

@@ -3,7 +3,7 @@ import re
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
-from tests.unit.plans.builders import logins
+from tests.unit.builders import logins
 from tests.unit.roles.outcomes import fingerprints_after, folders, is_idle, removed
 from tests.unit.roles.slurm_nodes import PRIMARY, REPOSITORY, SET_UP, member
 

@@ -4,7 +4,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.backup imp
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.node import OPTIONS_FILE
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
-from tests.unit.plans.builders import Work, driver, slurm_setup, slurm_state, unit
+from tests.unit.builders import Work, driver, slurm_setup, slurm_state, unit
 from tests.unit.roles.outcomes import fingerprints_after, is_idle
 from tests.unit.roles.slurm_nodes import BACKUP_CONTROLLER, DESCRIBED, PRIMARY, member
 

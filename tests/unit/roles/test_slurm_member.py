@@ -2,7 +2,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.items import Absent, Link
 
-from tests.unit.plans.builders import H100, L4, driver, hardware, slurm_setup, slurm_state
+from tests.unit.builders import H100, L4, driver, hardware, slurm_setup, slurm_state
 from tests.unit.roles.partitioned import gpu, showing
 from tests.unit.roles.slurm_nodes import BACKUP_CONTROLLER, DESCRIBED, PRIMARY, member
 

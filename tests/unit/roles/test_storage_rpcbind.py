@@ -5,7 +5,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._storage.rpcbind 
     SOCKET,
 )
 
-from tests.unit.plans.builders import unit
+from tests.unit.builders import unit
 from tests.unit.roles.storage_nodes import mount
 
 OFF = {"active": False, "enabled": False}

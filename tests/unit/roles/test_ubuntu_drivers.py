@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import R
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver import fabric
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._resolver.installed import driver_in
 
-from tests.unit.plans.builders import KERNEL, driver, offline
+from tests.unit.builders import KERNEL, driver, offline
 from tests.unit.roles.gpu_stack import install_driver, package_change
 
 RETIRED = {550: "550.163.01-0ubuntu0.24.04.2", 570: "570.211.01-0ubuntu1.24.04.1"}

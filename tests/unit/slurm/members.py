@@ -2,7 +2,7 @@
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import config, membership
 
-from tests.unit.plans.builders import hardware
+from tests.unit.builders import hardware
 
 SETTINGS = {
     "config": {},

@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import (
     settings,
 )
 
-from tests.unit.plans.builders import hardware
+from tests.unit.builders import hardware
 from tests.unit.slurm.members import MEMBERS, backup, head, lines, member, merged
 
 

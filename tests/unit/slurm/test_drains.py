@@ -2,7 +2,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import NodeError, Outcome
 from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import drains
 
-from tests.unit.plans.builders import slurm_state
+from tests.unit.builders import slurm_state
 
 OWN = "gpufleet:upgrade: driver"
 

@@ -14,7 +14,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.items impo
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.queries import merged
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.state import State
 
-from tests.unit.plans.builders import node_with, unit
+from tests.unit.builders import node_with, unit
 
 QUERY = {
     **{fact: ["/a"] for fact in ("texts", "changed_at", "owners", "fingerprints")},
