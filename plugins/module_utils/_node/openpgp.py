@@ -1,4 +1,7 @@
-"""Picking one public key out of a key file. Unlike apt, dnf trusts every key that such a file holds."""
+"""Picking one public key out of a key file. Unlike apt, dnf trusts every key that such a file holds.
+
+Not with gpg: from EL 10 on dnf does not bring it, and a plan may install nothing.
+"""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from .. import inputs
 from ..credentials import lookup
 from ..errors import FleetError, located
 from ..settings import check_keys
-from . import registry
+from . import azurerm, gcs, s3
 from .base import only_workspace
 from .local import read_file
 from .objects import Bucket, MissingObject
@@ -119,7 +119,7 @@ def _bucket(
         settings = usual | settings | {"container_name": bucket}
     else:
         settings["bucket"] = bucket
-    module = registry.module_of({"azblob": "azurerm", "gs": "gcs", "s3": "s3"}[scheme])
+    module = {"azblob": azurerm, "gs": gcs, "s3": s3}[scheme]
     with located("store"):
         check_keys(given, module.SETTINGS)
     return cast("Bucket", module.open_backend({"key": ".pulumi", **settings, **given}, folder))

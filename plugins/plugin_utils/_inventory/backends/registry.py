@@ -1,13 +1,13 @@
-"""The backends by name. Each is a module here, imported when a source first needs it."""
+"""The backends by name. Each is a module here, which imports its libraries only when it is used."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
 from ..errors import FleetError, listing, suggestion
+from . import azurerm, consul, crossplane, gcs, hcp, http, kubernetes, local, pg, pulumi, s3
 from .base import Backend
 
 
@@ -23,18 +23,18 @@ class BackendModule(Protocol):
 
 # backend type: module
 MODULES = {
-    "azurerm": "azurerm",
-    "cloud": "hcp",
-    "consul": "consul",
-    "crossplane": "crossplane",
-    "gcs": "gcs",
-    "http": "http",
-    "kubernetes": "kubernetes",
-    "local": "local",
-    "pg": "pg",
-    "pulumi": "pulumi",
-    "remote": "hcp",
-    "s3": "s3",
+    "azurerm": azurerm,
+    "cloud": hcp,
+    "consul": consul,
+    "crossplane": crossplane,
+    "gcs": gcs,
+    "http": http,
+    "kubernetes": kubernetes,
+    "local": local,
+    "pg": pg,
+    "pulumi": pulumi,
+    "remote": hcp,
+    "s3": s3,
 }
 
 
@@ -45,14 +45,14 @@ def module_of(backend_type: str) -> BackendModule:
             f"{suggestion(backend_type, MODULES)} For any other, save the state with "
             "'terraform state pull > state.json' and name that file in 'sources'.",
         )
-    return cast("BackendModule", import_module(f"{__package__}.{MODULES[backend_type]}"))
+    return cast("BackendModule", MODULES[backend_type])
 
 
 def backend_at(url: str) -> tuple[str, dict[str, Any]]:
     """The type and the settings of the backend that a URL stands for."""
     scheme = url.partition("://")[0].lower()
     known: list[str] = []
-    for backend_type in sorted(MODULES, key=lambda name: name != scheme):  # the likeliest import first
+    for backend_type in MODULES:
         module = module_of(backend_type)
         known += getattr(module, "SCHEMES", ())
         if scheme in known:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import importlib
 import io
 import json
 import re
@@ -80,9 +79,10 @@ def decompressed(content: bytes) -> bytes:
         return _bounded(lambda: gzip.open(io.BytesIO(content)), EOFError, OSError, zlib.error)
     if content.startswith(_ZSTANDARD):
         with importing("backports.zstd"):
-            zstd = importlib.import_module(
-                "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-            )
+            if sys.version_info >= (3, 14):
+                from compression import zstd
+            else:
+                from backports import zstd
         return _bounded(lambda: zstd.open(io.BytesIO(content)), EOFError, zstd.ZstdError)
     if len(content) > MAX_BYTES:
         raise _too_large("it is")
