@@ -15,7 +15,8 @@
   become: true
   vars:
     # Those that have work on this host. The plan has checked every role's variables.
-    _site_roles: "{{ _site_final_preview.roles | default(_site_preview.roles) }}"
+    _site_roles: >-
+      {{ _site_final_preview.roles | default(_site_preview.roles) | default(undef('site cannot run without its plan, which has the tag always')) }}
   tasks:
     # Again, because --limit skips the play above.
     - name: Report what is passed over # noqa: run-once[task]

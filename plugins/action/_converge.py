@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import cast
 
@@ -54,7 +54,7 @@ class ActionModule(NodeAction):
             planned_driver=Driver(*planned) if planned and self._task.check_mode else None,
             done=done,
         )
-        # Only in `site`, where no other task has run since. Facts of that age never decide a change.
+        # Only in `site`, where no other task has run since. Facts of that age never change a node.
         if self._variables.is_set("_site_roles") and (facts := journal.recall(self._name, self._role.query)):
             node = replace(blank, facts=facts)
             if outlook(node, self._role).is_up_to_date:
@@ -73,11 +73,11 @@ class ActionModule(NodeAction):
                 self._wait(node, state.wait)
             if state.event and state.event.name not in node.done:
                 self._result["event"] = state.event.name
-                if state.event.summary:
+                if not state.event.is_routine:
                     self._result["summary"] = state.event.summary
                     journal.forget_facts()
                 return
-        if not (node.check_mode or baseline.is_recorded(node, self._role.name, states)):
+        if states and not (node.check_mode or baseline.is_recorded(node, self._role.name, states)):
             arguments = {"role": self._role.name, "scope": baseline.scope_of(states)}
             self._count(self._call("gpufleet.cluster._baseline", arguments))
 
@@ -116,7 +116,8 @@ class ActionModule(NodeAction):
             if waited >= _SILENT_SECONDS and fault != shown:
                 self._display.display(f"{self._name} waits up to {wait.seconds} seconds: {(shown := fault)}")
             time.sleep(max(_POLL_SECONDS, min(waited / 10, 10)))
-            node.facts.update(self._gather(self._role.query))
+            with suppress(ModuleFailed):  # The fault then stands, until the next try.
+                node.facts.update(self._gather(self._role.query))
 
     def _count(self, result: Result) -> None:
         if result.get("changed"):

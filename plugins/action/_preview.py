@@ -11,6 +11,7 @@ from ..plugin_utils._actions import journal
 from ..plugin_utils._actions.node import NodeAction
 from ..plugin_utils._operations.site import preview, roles
 from ..plugin_utils._refusal import Refusal
+from ..plugin_utils._registry import ROLES
 from ..plugin_utils._state.options import ROLES_FOLDER
 from ..plugin_utils._state.queries import merged
 
@@ -26,16 +27,20 @@ class ActionModule(NodeAction):
     def _act(self, tentative: bool) -> None:
         """A tentative refusal waits for the cluster's versions."""
         tags, skipped = set(self._task_vars["ansible_run_tags"]), set(self._task_vars["ansible_skip_tags"])
-        self._prepare(may_install=not tags <= {"plan", "lock"})
-        of_host = roles.of_host(self._variables)
-        for role in of_host:
-            self._validate(role.name)
-        named = set() if "all" in tags else tags.intersection(role.name for role in roles.ROLES)
-        chosen = [
-            role.configured(self._variables)
-            for role in of_host
-            if role.name in (named or _SPECS.keys()) - skipped
-        ]
+        only_plans = tags <= {"plan", "lock"}
+        self._prepare(may_install=not only_plans)
+        of_host = [role.name for role in roles.of_host(self._variables)]
+        named = set() if "all" in tags else tags.intersection(_SPECS)
+        chosen = []
+        for name in (name for name in of_host if name in (named or set(of_host)) - skipped):
+            try:
+                self._validate(name)
+                chosen.append(ROLES[name].configured(self._variables))
+            except Refusal as refusal:
+                # Whoever writes the lock file need not have the secrets of a role that has no part in it.
+                if not only_plans or name in roles.REFUSING_EARLY:
+                    raise
+                self._warn([f"The plan leaves out the role {name}. {refusal}"])
 
         query = merged(preview.QUERY, *(role.query for role in chosen))
         facts = self._gather(query)
@@ -45,9 +50,7 @@ class ActionModule(NodeAction):
         with journal.of(self._name) as known:
             known.changed, known.held_back, known.planned_driver = [], found.held_back, None
         # Ansible's tags have the last word on a role that was not chosen.
-        self._result |= asdict(found) | {
-            "roles": [each.name for each in of_host if each.name not in found.up_to_date]
-        }
+        self._result |= asdict(found) | {"roles": [name for name in of_host if name not in found.up_to_date]}
 
     def _validate(self, role: str) -> None:
         """As Ansible does when a role starts. Here it is before any change, and also if the role does not."""

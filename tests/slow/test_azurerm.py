@@ -3,7 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._inventory.backends import azurerm, base
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._inventory import limits
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._inventory.backends import azurerm
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._inventory.backends.objects import (
     MissingObject,
 )
@@ -94,6 +95,6 @@ def test_a_missing_blob_can_be_told_from_other_refusals(container):
 def test_a_blob_of_several_ranges_and_one_past_the_limit(container, monkeypatch):
     container.upload_blob("gpu.tfstate", saved("large", padding="x" * 40 * 1024**2), overwrite=True)
     assert list(load(source(container, **KEY))) == ["large"]
-    monkeypatch.setattr(base, "MAX_STATE_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_STATE_BYTES", 1000)
     with refused("larger than the limit"):
         azurerm.open_backend(source(container, **KEY)["backend_config"], SAMPLES).read("default")

@@ -64,7 +64,7 @@ _NO_PACKAGES = {
 
 def unit(**state):
     running = {"exists": True, "active": True, "has_run": True, "enabled": True}
-    return {**running, "needs_reload": False, "stale": False, **state}
+    return {**running, "starting": False, "needs_reload": False, "stale": False, **state}
 
 
 def driver(loaded=None, installed=None, nouveau=False, loaded_flavor="open"):

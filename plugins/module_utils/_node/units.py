@@ -19,6 +19,7 @@ _PROPERTIES = (
 class Unit(TypedDict):
     exists: bool
     active: bool
+    starting: bool
     has_run: bool  # since the node booted
     enabled: bool
     needs_reload: bool
@@ -47,6 +48,7 @@ def _parse(text: str, files: Iterable[str]) -> Unit:
     return {
         "exists": shown.get("LoadState", "not-found") != "not-found",
         "active": active,
+        "starting": starting,
         "has_run": shown.get("ActiveEnterTimestampMonotonic", "0") != "0",
         "enabled": shown.get("UnitFileState") == "enabled",
         "needs_reload": shown.get("NeedDaemonReload") == "yes",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from .._node.commands import NodeError
@@ -112,10 +113,21 @@ def _merge(known: Record | None, request: Request) -> tuple[Merger, dict[str, st
     applications: list[Application] = [
         {**each, "node": None} if each["name"] in renamed.refused else each for each in request.applications
     ]
-    merger = membership.merge(renamed.record, applications, request.roll)
+    merger = membership.merge(renamed.record, _with_jobs_of_now(renamed.record, applications), request.roll)
     merger.refused |= renamed.refused
     merger.notices += renamed.notices
     return merger, renamed.reasons
+
+
+def _with_jobs_of_now(known: Record, applications: list[Application]) -> list[Application]:
+    """A job may have started since a member described itself."""
+    busy = set()
+    if any(membership.redefines(known, each["name"], each["node"]) for each in applications):
+        with suppress(NodeError):  # A controller that does not answer starts none.
+            busy = {
+                name for name, state in drains.observe().items() if record.BUSY.intersection(state["flags"])
+            }
+    return [{**each, "has_jobs": each["has_jobs"] or each["name"] in busy} for each in applications]
 
 
 def _refuse_to_split(cluster: Record, applications: list[Application]) -> None:

@@ -154,7 +154,7 @@ def _admit(merger: Merger, name: str, node: Node, *, has_jobs: bool) -> None:
         merger.notices.append(
             f"{name} is retired, and stays out of Slurm. The playbook resume lets it back in."
         )
-    elif has_jobs and name in nodes and _resources(nodes[name]) != _resources(node):
+    elif has_jobs and redefines(merger.record, name, node):
         merger.notices.append(
             f"{name} keeps its old definition in Slurm, since a change of its resources could kill the "
             "jobs on it. Drain it and run again."
@@ -162,6 +162,11 @@ def _admit(merger: Merger, name: str, node: Node, *, has_jobs: bool) -> None:
     else:
         retired.pop(name, None)
         nodes[name] = node
+
+
+def redefines(record: Record, name: str, node: Node | None) -> bool:
+    known = record["nodes"].get(name)
+    return known is not None and node is not None and _resources(known) != _resources(node)
 
 
 def _resources(node: Node) -> tuple[object, ...]:

@@ -16,6 +16,7 @@ from .._node.files import read
 from . import releases
 from .node import Hardware
 
+BUSY = {"ALLOCATED", "MIXED", "COMPLETING"}  # the states of a node with jobs
 PATH = Path("/var/lib/gpufleet/slurm-cluster.json")
 FORMAT = 1
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from .errors import FleetError
 
+MAX_STATE_BYTES = 1024**3
 # A state of 100,000 EC2 instances has 3 million collections and 10 million values.
 MAX_JSON_COLLECTIONS = 10_000_000
 MAX_JSON_VALUES = 50_000_000
@@ -56,3 +57,18 @@ def within_the_process() -> Iterator[None]:
         raise FleetError(
             "it does not fit in this process's memory limit", "Raise that limit, or split the project."
         ) from None
+
+
+def read_within_limit(read: Callable[[int], bytes], expected: int = 0) -> bytes:
+    """Read in pieces, since a pipe or a device does not tell its size. One piece needs no copy."""
+    pieces, size = [], 0
+    while piece := read(max(expected - size, 1024**2)):
+        size += len(piece)
+        check_size(size)
+        pieces.append(piece)
+    return b"".join(pieces)
+
+
+def check_size(size: int) -> None:
+    if size > MAX_STATE_BYTES:
+        raise FleetError("it is larger than the limit of 1 GiB", "Check that it is a state, or split it.")

@@ -16,9 +16,8 @@ from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from .. import _http
-from .backends.base import check_size, read_within_limit
 from .errors import FleetError
-from .limits import check_json
+from .limits import check_json, check_size, read_within_limit
 
 TIMEOUT_SECONDS = 20  # of silence
 ATTEMPTS = 5

@@ -47,7 +47,8 @@ def calls(difference: Difference) -> Iterator[Call]:
             "ansible.builtin.command", {"_raw_params": line}, command.line if command.may_fail else None
         )
     for unit in difference.units:
-        yield Call("ansible.builtin.systemd_service", asdict(unit), explanation=_journal_of(unit.name))
+        stated = {key: value for key, value in asdict(unit).items() if value is not None}
+        yield Call("ansible.builtin.systemd_service", stated, explanation=_journal_of(unit.name))
 
 
 def _journal_of(unit: str) -> str:

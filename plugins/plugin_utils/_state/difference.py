@@ -74,7 +74,10 @@ def difference(node: Node, state: State) -> Difference:
 
 
 def _has(node: Node, item: FileItem) -> bool:
-    """What was not observed counts as missing. The node compares again before it writes."""
+    """What was not observed counts as missing, as does a file that no baseline has yet.
+
+    The node compares again before it writes.
+    """
     facts = node.facts
     match item:
         case File(is_guarded=False):
@@ -111,10 +114,9 @@ def _unit_change(node: Node, service: Service) -> UnitChange | None:
     state = None if node.baking else service.state
     if state == "started" and unit["stale"]:
         state = "restarted"
+    present = "started" if unit["active"] else "starting" if unit["starting"] else "stopped"
     is_right = (
-        state in (None, "started" if unit["active"] else "stopped")
-        and service.enabled in (None, unit["enabled"])
-        and not unit["needs_reload"]
+        state in (None, present) and service.enabled in (None, unit["enabled"]) and not unit["needs_reload"]
     )
     # In check mode the package or the file that brings it is not there.
     if is_right or (node.check_mode and not unit["exists"]):

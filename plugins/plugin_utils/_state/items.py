@@ -113,7 +113,12 @@ class Event:
     """What a task of the role has to do before the next state can follow."""
 
     name: str
-    summary: str = ""  # for the plan. Without one it is a routine of every run.
+    summary: str = ""  # of the change that it makes, for the plan
+
+    @property
+    def is_routine(self) -> bool:
+        """It is due in every run, and no sign that the node lacks anything."""
+        return not self.summary
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,15 @@
   gpufleet.cluster._gpu_settings:
     settings: "{{ _nvidia_driver.settings }}"
   loop: ["{{ _nvidia_driver.summary }}"] # for the log
-  register: _nvidia_driver_settings
 
 - name: Keep them for every boot
   gpufleet.cluster._converge:
     role: nvidia_driver
     done:
-      reboot:
-      gpu_settings: "{{ _nvidia_driver_settings }}"
+      reboot: # Whether or not it took one, it is past that.
+      gpu_settings:
+        changed: true
+        held_mig_back: "{{ _nvidia_driver.holds_mig_back }}"
   register: _nvidia_driver
 
 - name: Go on to a reboot, where a GPU could not be reset to change its MIG mode

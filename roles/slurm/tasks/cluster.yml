@@ -19,6 +19,13 @@
   ansible.builtin.include_tasks: restore.yml
   when: _slurm_has_primary | bool and hostvars[_slurm.primary]._slurm_roll.may_be_replacement
 
+- name: Run slurmdbd
+  gpufleet.cluster._slurm_database:
+    database: "{{ _slurm.accounting.database }}"
+    password: "{{ slurm_database_password | string }}"
+    serves_ipv6: "{{ ':' in _slurm.application.controller.address }}"
+  when: _slurm.accounting is mapping
+
 - name: Choose who speaks to the controller
   ansible.builtin.set_fact:
     _slurm_speaker: "{{ _slurm.primary if _slurm_has_primary | bool else _slurm_peers | min }}"

@@ -1,11 +1,4 @@
 ---
-- name: Run slurmdbd
-  gpufleet.cluster._slurm_database:
-    database: "{{ _slurm.accounting.database }}"
-    password: "{{ slurm_database_password | string }}"
-    serves_ipv6: "{{ ':' in _slurm.application.controller.address }}"
-  when: _slurm.accounting is mapping
-
 - name: Configure the controller
   gpufleet.cluster._slurm_controller:
     applications: "{{ _slurm_peers | map('extract', hostvars, ['_slurm', 'application']) | list }}"

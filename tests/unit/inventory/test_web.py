@@ -3,8 +3,7 @@
 import threading
 
 import pytest
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._inventory import web
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils._inventory.backends import base
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils._inventory import limits, web
 
 from tests.servers.certificates import Authority
 from tests.unit.inventory.builders import column, ec2, load, refused, state
@@ -84,7 +83,7 @@ def test_a_redirect_from_https_to_http_is_refused(tmp_path):
     ],
 )
 def test_a_bad_answer(monkeypatch, answer, message):
-    monkeypatch.setattr(base, "MAX_STATE_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_STATE_BYTES", 100)
     with Server(lambda _: answer) as server, refused(message):
         web.get(f"{server.url}/SECRET?sig=SECRET").json_object()
 

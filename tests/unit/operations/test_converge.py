@@ -101,6 +101,12 @@ def test_a_check_run_records_no_baseline():
     assert "_baseline" not in machine.calls
 
 
+def test_a_role_that_no_longer_applies_leaves_its_baseline():
+    machine = Machine()
+    machine.converge(DAEMON)
+    assert not machine.converge()["changed"]
+
+
 def test_a_role_that_is_off_contacts_no_node():
     machine = Machine()
     assert (machine.converge(DAEMON, example_enabled=False)["skipped"], machine.calls) == (True, [])

@@ -264,3 +264,13 @@ def test_the_boot_unit_runs_before_a_monitoring_agent_opens_the_gpus():
     lines = converge(nvidia_driver_power_limit=700).texts[UNIT_FILE].splitlines()
     later = " ".join(line.removeprefix("Before=") for line in lines if line.startswith("Before=")).split()
     assert {"google-cloud-ops-agent-opentelemetry-collector.service", "datadog-agent.service"} <= set(later)
+
+
+def test_a_layout_that_the_gpus_were_not_given_stays_out_of_the_boot_unit():
+    work = converge(
+        nvidia_driver_power_limit=700,
+        nvidia_driver_mig=HALVES,
+        done={"gpu_settings": {"held_mig_back": True}},
+    )
+    assert at_boot(work) == Settings(700, None)
+    assert "in use a moment ago" in work.notices[-1]

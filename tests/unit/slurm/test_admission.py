@@ -263,3 +263,9 @@ def test_no_job_starts_and_no_id_is_used_again_while_a_restore_is_under_way(mach
     conf = (controller.FOLDER / "slurm.conf").read_text()
     assert "FirstJobId=100123\n" in conf
     assert {"State=DOWN" in line for line in re.findall("PartitionName=.*", conf)} == {True}
+
+
+def test_a_job_that_has_started_since_a_member_described_itself_keeps_its_resources(machine, monkeypatch):
+    monkeypatch.setattr(drains, "observe", lambda *_: {"big": {"flags": ["MIXED"], "reason": None}})
+    result = machine.admit(member("big", 20, "train", ["h100"] * 7))
+    assert (result.changed, "big keeps its old definition" in result.merger.notices[0]) == (False, True)

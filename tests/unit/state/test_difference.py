@@ -1,4 +1,7 @@
 import pytest
+import yaml
+from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible.modules import systemd_service
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.files import fingerprint_of
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.calls import calls
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._state.difference import difference
@@ -61,6 +64,12 @@ def test_a_file_is_right_only_if_the_facts_show_it(item, facts, differs):
         (Service("u", "restarted", enabled=None), {"enabled": False}, {}, "restarted"),
         (Service("u", "stopped", enabled=False), {"enabled": False, "active": False}, {}, "right"),
         (Service("u", "stopped", enabled=False), {"enabled": False}, {}, "stopped"),
+        (
+            Service("u", "stopped", False),
+            {"enabled": False, "active": False, "starting": True},
+            {},
+            "stopped",
+        ),
         (Service("u"), {"active": False}, {"baking": True}, "right"),
         (Service("u", "restarted"), {"enabled": False}, {"baking": True}, None),
         (Service("u"), {"exists": False, "active": False}, {"check_mode": True}, "right"),
@@ -95,6 +104,13 @@ def test_sources_come_before_packages_and_services_last():
     )
     modules = [call.module.rpartition(".")[2] for call in calls(everything)]
     assert modules == ["group", "user", "_files", "_packages", "_modprobe", "command", "systemd_service"]
+
+
+@pytest.mark.parametrize("service", [Service("u", state=None), Service("u", "restarted", enabled=None)])
+def test_the_stock_module_takes_a_units_change(service):
+    [call] = calls(lacking({"units": {"u": unit(enabled=False)}}, services=[service]))
+    options = yaml.safe_load(systemd_service.DOCUMENTATION)["options"]
+    assert ArgumentSpecValidator(options).validate(call.arguments).error_messages == []
 
 
 def test_merged_queries_ask_for_all_that_each_does():

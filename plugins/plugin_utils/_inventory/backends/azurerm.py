@@ -12,8 +12,9 @@ from urllib.parse import quote
 
 from ..credentials import azure, lookup
 from ..errors import importing
+from ..limits import check_size
 from ..settings import wrong_type
-from .base import DEFAULT_WORKSPACE, check_size
+from .base import DEFAULT_WORKSPACE
 from .objects import MissingObject, unexpected_answer
 
 FOR_WRITERS = ("encryption_scope", "endpoint", "snapshot", "timeout_seconds")

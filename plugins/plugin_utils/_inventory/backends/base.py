@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Protocol, runtime_checkable
 
 from ..errors import FleetError, listing
 
 DEFAULT_WORKSPACE = "default"
-MAX_STATE_BYTES = 1024**3
 
 
 class Backend(Protocol):
@@ -41,18 +39,3 @@ def only_workspace(backend: Backend) -> str:
             else "Check the backend's settings, and that the credentials may list them.",
         )
     return names[0]
-
-
-def read_within_limit(read: Callable[[int], bytes], expected: int = 0) -> bytes:
-    """Read in pieces, since a pipe or a device does not tell its size. One piece needs no copy."""
-    pieces, size = [], 0
-    while piece := read(max(expected - size, 1024**2)):
-        size += len(piece)
-        check_size(size)
-        pieces.append(piece)
-    return b"".join(pieces)
-
-
-def check_size(size: int) -> None:
-    if size > MAX_STATE_BYTES:
-        raise FleetError("it is larger than the limit of 1 GiB", "Check that it is a state, or split it.")

@@ -14,7 +14,8 @@ from .. import web
 from ..credentials import lookup
 from ..errors import FleetError
 from ..formats.decoding import decompressed
-from .base import DEFAULT_WORKSPACE, check_size
+from ..limits import check_size
+from .base import DEFAULT_WORKSPACE
 from .objects import MissingObject, unexpected_answer
 
 FOR_WRITERS = ("gzip", "lock")

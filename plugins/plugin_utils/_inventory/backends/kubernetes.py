@@ -12,7 +12,7 @@ from .. import web
 from ..credentials import kubernetes, lookup
 from ..errors import FleetError, damaged
 from ..formats.decoding import decompressed
-from .base import check_size
+from ..limits import check_size
 from .objects import MissingObject, unexpected_answer
 
 PAGE_SIZE = 500

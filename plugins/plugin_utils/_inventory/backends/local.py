@@ -9,7 +9,8 @@ from typing import Any
 from .. import inputs
 from ..credentials import lookup
 from ..errors import FleetError, listing
-from .base import DEFAULT_WORKSPACE, check_size, read_within_limit
+from ..limits import check_size, read_within_limit
+from .base import DEFAULT_WORKSPACE
 
 _STATE_FILE = "terraform.tfstate"
 SETTINGS = ("path", "workspace_dir")

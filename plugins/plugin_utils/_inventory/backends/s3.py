@@ -9,8 +9,9 @@ from typing import Any
 
 from ..credentials import aws, lookup
 from ..errors import FleetError
+from ..limits import check_size
 from ..settings import flag
-from .base import DEFAULT_WORKSPACE, check_size
+from .base import DEFAULT_WORKSPACE
 from .objects import MissingObject, joined
 
 SCHEMES = ("s3",)

@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from .. import web
-from ..backends.base import check_size
 from ..credentials.kubernetes import Server
 from ..errors import FleetError, importing
-from ..limits import check_json
+from ..limits import check_json, check_size
 
 PAGE_SIZE = 500
 

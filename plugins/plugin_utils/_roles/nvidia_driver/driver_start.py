@@ -48,6 +48,7 @@ def startup(node: Node, options: Options) -> Iterator[State]:
     yield boot
 
     if is_waiting(node, options):
+        yield State(services=[Service(_PERSISTENCED, state=None, enabled=None)])  # for the baseline
         return
     if not (node.baking or node.driver_works):
         yield State(kernel_modules=[KernelModule("nvidia", may_fail=True)])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ....module_utils._gpu import settings, smi
 from ....module_utils._gpu.enforce import MIG_CHANGED
@@ -123,12 +123,13 @@ def _change_the_gpus(
     state: State, node: Node, wanted: Settings, stored: Settings, *, may_reboot: bool
 ) -> Settings:
     """Returns the settings for the next boot. A layout that is held back is not among them."""
-    off_the_limit, differing = (
-        settings.off_the_limit(wanted.power_limit, _gpus(node)),
-        _off_the_layout(node, wanted),
-    )
+    off_the_limit = settings.off_the_limit(wanted.power_limit, _gpus(node))
+    differing = _off_the_layout(node, wanted)
     hindrance = differing and (why_busy(node) or _why_mig_must_stay_on(node, differing))
     is_staged = differing and wanted.mig == stored.mig and _await_a_reset(node, differing)
+    applied = node.done.get("gpu_settings")
+    if differing and isinstance(applied, Mapping) and applied.get("held_mig_back"):
+        hindrance = hindrance or "the node was in use a moment ago. Run again"
     if is_staged and (hindrance or not may_reboot):
         state.held_back.append(_reboot_is_pending(differing))
     elif hindrance:
@@ -142,6 +143,7 @@ def _change_the_gpus(
         changes.append(f"a power limit of {wanted.power_limit:g} W")
     if changes:
         state.event = Event("gpu_settings", "; ".join(changes))
+        state.details["holds_mig_back"] = bool(state.held_back)
         state.details["settings"] = settings.dumps(
             Settings(wanted.power_limit, wanted.mig if changing else None)
         )

@@ -11,7 +11,7 @@ from ....module_utils._slurm.backup import keeper
 from ....module_utils._slurm.node import OPTIONS_FILE
 from ....module_utils._slurm.node import State as NodeState
 from ..._refusal import Refusal
-from ..._state.items import Event, File, Service, Wait
+from ..._state.items import Event, File, Guard, Service, Wait
 from ..._state.node import Node
 from ..._state.state import State
 from ..._state.templates import render
@@ -89,6 +89,8 @@ def desired(node: Node, options: Options, application: record.Application, answe
             File(_DROP_IN, render("slurm/slurmd.conf")),
         ]
         state.wait = None if node.check_mode else Wait(_fault, _JOIN_SECONDS)
+    elif "slurmd" in options.parts:
+        state.guards = [Guard(path, is_kept=True) for path in (OPTIONS_FILE, _DROP_IN)]
     yield state
 
     if state.wait:
@@ -128,6 +130,8 @@ def _services(node: Node, options: Options, answer: Answer, *, runs_slurmd: bool
     wanted.update(timers.BACKUP_UNITS if "backup" in parts else ())
     if node.name in answer["retired"]:
         yield Service("slurmd", "stopped", enabled=False)
+    elif "slurmd" in parts and not runs_slurmd:
+        yield Service("slurmd", state=None, enabled=None)  # for the baseline
     # Then it was not reached when the controller sent the files.
     is_behind = fetched and fetched["revision"] != str(answer["revision"]) and not node.check_mode
     for name in filter(wanted.__contains__, _UNITS):

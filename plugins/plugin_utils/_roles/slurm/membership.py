@@ -115,7 +115,7 @@ def _may_have_jobs(node: Node) -> bool:
     if state is None:
         return False
     # There are no flags where the controller did not answer.
-    return not state["flags"] or bool({"ALLOCATED", "MIXED", "COMPLETING"} & set(state["flags"]))
+    return not state["flags"] or bool(record.BUSY.intersection(state["flags"]))
 
 
 def _memory_for_jobs(total_mib: int, reserved: int | None) -> int:
