@@ -88,6 +88,7 @@
       tags: [monitoring]
       when: "'monitoring' in _site_roles"
 
+  post_tasks:
     - name: Sum up
       run_once: true # noqa: run-once[task]
       tags: [always]

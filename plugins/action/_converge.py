@@ -128,8 +128,7 @@ class ActionModule(NodeAction):
 
     def _note_a_change(self) -> None:
         journal.forget_facts()
-        if self._role.title not in self._journal.changed:
-            self._journal.changed.append(self._role.title)
+        self._journal.note_a_change(self._role.title)
 
     def _show(self, diffs: list[object]) -> None:
         """Each diff for the first node that has it."""

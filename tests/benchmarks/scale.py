@@ -85,8 +85,6 @@ def _answers(log: str, address: str) -> Answers:
                 known = answers["facts"].get(key)
                 is_merged = isinstance(known, dict) and isinstance(value, dict)
                 answers["facts"][key] = value | known if is_merged else known or value
-        else:
-            answers[
-                "controller" if "host_table" in result else "slurp" if "content" in result else "other"
-            ] = result
+        elif "host_table" in result:
+            answers["controller"] = result
     return answers

@@ -22,6 +22,9 @@ class Journal:
     changed: list[str] = field(default_factory=list)  # the roles' titles
     held_back: list[str] = field(default_factory=list)
 
+    def note_a_change(self, title: str) -> None:
+        self.changed = list(dict.fromkeys([*self.changed, title]))
+
 
 def read(host: str) -> Journal:
     path = _run_folder.path_of("journal", host)

@@ -19,6 +19,7 @@
   delegate_to: "{{ item.host | default('localhost') }}"
   become: "{{ item.host | default('localhost') != 'localhost' }}"
   run_once: true
+  notify: monitoring changed
 
 - name: Write the targets # noqa: run-once[task]
   gpufleet.cluster._scrape_targets:
@@ -30,3 +31,4 @@
   delegate_to: "{{ item.host | default('localhost') }}"
   become: "{{ item.host | default('localhost') != 'localhost' }}"
   run_once: true
+  notify: monitoring changed

@@ -5,6 +5,7 @@
     keeps: "{{ inventory_hostname in _slurm_cluster.keepers }}"
   register: _slurm_keeper
   when: inventory_hostname in _slurm_cluster.keepers or _slurm_joined.keeper_differs
+  notify: slurm changed
 
 - name: Send them a copy
   gpufleet.cluster._slurm_backup:
@@ -13,3 +14,4 @@
   vars:
     _slurm_keepers: "{{ _slurm_cluster.keepers | intersect(_slurm_peers) }}"
   when: inventory_hostname == _slurm_speaker and _slurm_keepers | length > 0
+  notify: slurm changed

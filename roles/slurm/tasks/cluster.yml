@@ -25,6 +25,7 @@
     password: "{{ slurm_database_password | string }}"
     serves_ipv6: "{{ ':' in _slurm.application.controller.address }}"
   when: _slurm.accounting is mapping
+  notify: slurm changed
 
 - name: Choose who speaks to the controller
   ansible.builtin.set_fact:

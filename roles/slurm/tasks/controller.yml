@@ -26,3 +26,4 @@
     label: "{{ item.name }}"
   ignore_unreachable: true
   when: item.name not in ansible_play_batch and item.name not in groups.fleet_offline | default([])
+  notify: slurm changed

@@ -5,12 +5,14 @@
     qos: "{{ _slurm.accounting.qos }}"
     accounts: "{{ _slurm.accounting.accounts }}"
   when: _slurm.accounting is mapping
+  notify: slurm changed
 
 - name: Finish restoring the controller, and let jobs start
   gpufleet.cluster._slurm_restore:
     step: finish
   register: _slurm_restored
   when: _slurm_cluster.is_restoring
+  notify: slurm changed
 
 - name: Tell the backup controllers so
   gpufleet.cluster._slurm_standby:

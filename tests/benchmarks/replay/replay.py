@@ -8,7 +8,6 @@ from typing import Any
 
 from ansible.plugins.connection import ConnectionBase
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.files import fingerprint_of
-from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.names import hosts_file
 
 DOCUMENTATION = """
 name: replay
@@ -45,7 +44,7 @@ class Connection(ConnectionBase):
         elif b"modules._slurm_controller" in in_data:
             result = answers["controller"] | {"host_table": table}
         elif b"modules.slurp" in in_data:
-            result = answers["slurp"]
+            result = {"content": ""}  # The munge key is in no log.
         else:
             result = {"changed": True}  # which the benchmark notices
         return 0, json.dumps(result).encode(), b""
@@ -69,9 +68,13 @@ def _facts(answers: dict[str, Any], name: str, table: str) -> dict[str, Any]:
                 facts["fingerprints"][path] = fingerprint_of(text.encode(), file["mode"])
                 if "baseline" in facts:
                     facts["baseline"][role]["files"][path] = facts["fingerprints"][path]
-    own: Any = {key: facts["system"][key] for key in ("address", "hostname")}
-    if "baseline" in facts:  # The last release's plan does not read it.
-        facts["texts"]["/etc/hosts"] = hosts_file(facts["texts"]["/etc/hosts"], table, name, own)
+    if "baseline" in facts:  # The last release has none of these, and its plan needs none.
+        from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm import names
+        from ansible_collections.gpufleet.cluster.plugins.module_utils._slurm.backup import keeper
+
+        own: Any = {key: facts["system"][key] for key in ("address", "hostname")}
+        facts["texts"]["/etc/hosts"] = names.hosts_file(facts["texts"]["/etc/hosts"], table, name, own)
+        facts["texts"] |= {} if name == _RECORDED else keeper.texts(None)
     if view := facts.get("slurm_cluster"):
         view["nodes"] = {f"gpu-{index}": view["nodes"][_RECORDED] for index in range(answers["count"])}
     return facts

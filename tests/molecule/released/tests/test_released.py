@@ -149,7 +149,7 @@ class TestTakingOver:
             (_, path), *keys = place
             is_merged = keys == ["roles", "nvidia_driver (settings)"]  # into the driver's entry
             return (path, keys) == (RECORD, ["written_at"]) or (
-                path == BASELINE and (len(keys) > 3 or is_merged)
+                path == BASELINE and (len(keys) > 3 or keys[2:] == ["held"] or is_merged)
             )
 
         assert [place for place in lost(before.stored, stored()) if not is_sites_own(place)] == []

@@ -107,13 +107,14 @@ def test_mariadb_listens_on_loopback_where_its_package_does_not_say_so():
 
 
 def test_a_changed_limit_is_applied_and_a_mistyped_one_named():
-    play(
+    run = play(
         "--limit=head", slurm_qos={"small": {"MaxTRESPerJob": "gres/gpu=4", "MaxWall": None, "GrpTRES": None}}
     )
     assert (
         lab.run("sacctmgr -nP show qos small format=MaxTRESPerJob,MaxWall,GrpTRES,Priority")
         == "gres/gpu=4|||10"
     )
+    assert "Changed head: Slurm" in run.text
     assert (
         "field 'speed'"
         in play("--limit=head", slurm_qos={"small": {"Speed": 1}}, fails=True).failures["head"]
