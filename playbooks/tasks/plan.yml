@@ -1,6 +1,6 @@
 ---
 - name: Check with the controllers first
-  ansible.builtin.import_tasks: preflight.yml
+  ansible.builtin.import_tasks: ask_controllers.yml
   vars:
     _preflight_for:
       locks_for: "{{ 'site' if ansible_run_tags | difference(['plan', 'lock']) else '' }}"

@@ -26,6 +26,8 @@ _SPECS = {
 class ActionModule(NodeAction):
     def _act(self, tentative: bool) -> None:
         """A tentative refusal waits for the cluster's versions."""
+        if refusal := self._task_vars["_preflight"]["refused"].get(self._name):
+            raise Refusal(refusal)  # Another run is under way, or the machine is not what Slurm takes it for.
         tags, skipped = set(self._task_vars["ansible_run_tags"]), set(self._task_vars["ansible_skip_tags"])
         only_plans = tags <= {"plan", "lock"}
         self._prepare(may_install=not only_plans)

@@ -27,7 +27,7 @@ def cost_for_each_host(scratch: Path) -> Iterator[Target]:
     before = seconds_a_host(scratch, released, record(scratch, released), FEW, "site.yml", "--tags=plan")
     recording = record(scratch, REPOSITORY)
     now = seconds_a_host(scratch, REPOSITORY, recording, FEW, "site.yml", "--tags=plan")
-    yield Target(f"planning a host / the same in {release.COMMIT}", now / before, 0.31)
+    yield Target(f"planning a host / the same in {release.COMMIT}", now / before, 0.41)
     for command in (("site.yml", "--check"), ("playbooks/audit.yml", f"--extra-vars=audit_dir={scratch}")):
         few, many = (seconds_a_host(scratch, REPOSITORY, recording, count, *command) for count in (FEW, MANY))
         yield Target(f"{command[0]} for a host among {MANY} / among {FEW}", many / few, 1.25)

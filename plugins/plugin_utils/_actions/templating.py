@@ -26,17 +26,20 @@ def variables_of(templar: template.Templar, task_vars: Mapping[str, object]) -> 
 
 
 def render(templar: template.Templar, value: object, name: str) -> object:
-    # Most are plain, and compiling an expression for each would be most of a plan's cost.
-    if (
-        value in (None, [], {})
-        or isinstance(value, int | float)
-        or (isinstance(value, str) and "{" not in value)
-    ):
+    if _is_plain(value):  # Most are, and compiling an expression for each would be most of a plan's cost.
         return value
     try:
-        return templar.template(_as_template(f"{{{{ {name} }}}}"))
+        if isinstance(value, str):
+            return templar.template(_DEFAULTS[name] if value is DEFAULTS.get(name) else value)
+        return templar.template(_as_template(f"{{{{ {name} }}}}"))  # which also opens a vault's value in it
     except AnsibleError as error:
         # Ansible's own message quotes the variable's line and those above it, which may hold a secret.
         undefined = re.search(r"'(\w+)' is undefined", str(error))
         cause = f"uses {undefined[1]}, which is undefined. Define that" if undefined else _BROKEN_TEMPLATE
         raise Refusal(f"{name} {cause}.") from None
+
+
+def _is_plain(value: object) -> bool:
+    if isinstance(value, list | dict):
+        return all(map(_is_plain, [*value, *value.values()] if isinstance(value, dict) else value))
+    return value is None or isinstance(value, int | float) or (isinstance(value, str) and "{" not in value)

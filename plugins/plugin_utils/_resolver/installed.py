@@ -10,13 +10,14 @@ from . import parts
 from .driver import DKMS_PACKAGE, Driver
 from .versions import upstream
 
-LIBRARY_PACKAGE = (
+LIBRARY_PACKAGE = parts.either(
     r"libnvidia-compute(-\d+)?(-server)?|libcuda1|libnvidia-tesla.*-cuda1|nvidia-driver-cuda(-libs)?"
 )
 
-_PREBUILT_PACKAGE = r"linux-modules-nvidia-\d{3}\b.*|kmod-nvidia-(open-)?\d.*"
+_PREBUILT_PACKAGE = parts.either(r"linux-modules-nvidia-\d{3}\b.*|kmod-nvidia-(open-)?\d.*")
 # A prebuilt module's package has its kernel's version. These have the driver's.
 _COMMON_PACKAGE = r"nvidia-kernel-common-\d+(-server)?|nvidia-kmod-common"
+_CORE_PACKAGE = parts.either(LIBRARY_PACKAGE, _COMMON_PACKAGE)
 _BUILT_BY_UBUNTU = re.compile(f"-server|{parts.UBUNTUS_REVISION.pattern}")
 _BUILT_BY_DEBIAN = re.compile(r"nvidia-open-kernel-dkms|nvidia-tesla|[~+](deb|bpo)")
 
@@ -33,7 +34,7 @@ def driver_in(packages: Mapping[str, str]) -> Installed:
     packages = parts.without_transitional(packages)
     modules = parts.of(DKMS_PACKAGE, packages)
     prebuilt = parts.of(_PREBUILT_PACKAGE, packages)
-    core = modules | parts.of(f"{LIBRARY_PACKAGE}|{_COMMON_PACKAGE}", packages)
+    core = modules | parts.of(_CORE_PACKAGE, packages)
     kinds = {
         (upstream(version), bool(_BUILT_BY_UBUNTU.search(name + version))): f"{name} {version}"
         for name, version in sorted(core.items())

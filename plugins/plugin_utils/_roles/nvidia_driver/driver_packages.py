@@ -33,6 +33,7 @@ _HOW_TO_REPLACE = "Drain the node and run with nvidia_driver_replace=true"
 # They bring a module of one flavour, or hold its source.
 _OF_ONE_FLAVOR = r".*-(dkms|open|headless|kernel-source)\b.*|cuda-drivers.*|nvidia-driver-\d.*"
 
+_HELD = parts.either(parts.DRIVER, parts.FABRIC, parts.DCGM)
 QUERY: Query = {
     "packages": PATTERNS + kernels.PATTERNS,
     "programs": [*PROGRAMS, _UNINSTALLER],
@@ -93,8 +94,7 @@ def installation(node: Node, options: Options) -> State:
             "Its driver's modules are prebuilt, so a new kernel would have none. Upgrade the two together."
         )
     state.files += module_options.files(node, driver.version, options.module_options)
-    held = (parts.DRIVER, parts.FABRIC, parts.DCGM, *([] if by_dkms else [kernels.METAPACKAGE]))
-    state.held = "|".join(f"(?:{each})" for each in held)
+    state.held = _HELD if by_dkms else parts.either(_HELD, kernels.METAPACKAGE)
     state.notices += _cautions(node, driver)
     state.driver = driver
     return state
