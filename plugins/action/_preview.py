@@ -4,23 +4,12 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-import yaml
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-
-from ..plugin_utils._actions import journal
+from ..plugin_utils._actions import argument_specs, journal
 from ..plugin_utils._actions.node import NodeAction
 from ..plugin_utils._operations.site import preview, roles
 from ..plugin_utils._refusal import Refusal
 from ..plugin_utils._registry import ROLES
-from ..plugin_utils._state.options import ROLES_FOLDER
 from ..plugin_utils._state.queries import merged
-
-_SPECS = {
-    path.parents[1].name: yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))[
-        "argument_specs"
-    ]["main"]["options"]
-    for path in ROLES_FOLDER.glob("*/meta/argument_specs.yml")
-}
 
 
 class ActionModule(NodeAction):
@@ -32,11 +21,11 @@ class ActionModule(NodeAction):
         only_plans = tags <= {"plan", "lock"}
         self._prepare(may_install=not only_plans)
         of_host = [role.name for role in roles.of_host(self._variables)]
-        named = set() if "all" in tags else tags.intersection(_SPECS)
+        named = set() if "all" in tags else tags.intersection(role.name for role in roles.ROLES)
         chosen = []
         for name in (name for name in of_host if name in (named or set(of_host)) - skipped):
             try:
-                self._validate(name)
+                argument_specs.validate(name, self._variables)
                 chosen.append(ROLES[name].configured(self._variables))
             except Refusal as refusal:
                 # Whoever writes the lock file need not have the secrets of a role that has no part in it.
@@ -53,14 +42,3 @@ class ActionModule(NodeAction):
             known.changed, known.held_back, known.planned_driver = [], found.held_back, None
         # Ansible's tags have the last word on a role that was not chosen.
         self._result |= asdict(found) | {"roles": [name for name in of_host if name not in found.up_to_date]}
-
-    def _validate(self, role: str) -> None:
-        """As Ansible does when a role starts. Here it is before any change, and also if the role does not."""
-        spec = {name: each for name, each in _SPECS[role].items() if self._variables.is_set(name)}
-        errors = (
-            ArgumentSpecValidator(spec)
-            .validate({name: self._variables[name] for name in spec})
-            .error_messages
-        )
-        if errors:
-            raise Refusal(f"A variable of the role {role} is wrong: {'; '.join(errors)}")

@@ -85,7 +85,7 @@ class ActionModule(FleetAction):
         return {**roll, "failed": sorted({*roll["failed"], *lost})}
 
     def _application(self, host: str) -> Application:
-        application: Application = self._hosts[host]["_slurm"]["application"]
+        application: Application = self._hosts[host]["_slurm_member"]["application"]
         return application
 
     def _address(self, host: str, peers: list[str]) -> str:

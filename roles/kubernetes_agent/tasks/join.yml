@@ -2,7 +2,7 @@
 - name: Try the API server, its CA and the token
   gpufleet.cluster._kubelet:
     step: probe
-    given: "{{ _kubernetes_agent.cluster }}"
+    given: "{{ _kubernetes_agent_outcome.cluster }}"
     token: "{{ kubernetes_agent_token }}"
   register: _kubernetes_agent_probe
 
@@ -11,17 +11,17 @@
     role: kubernetes_agent
     done:
       probe: "{{ _kubernetes_agent_probe }}"
-  register: _kubernetes_agent
+  register: _kubernetes_agent_outcome
 
 - name: Give containerd the GPUs
   ansible.builtin.include_role:
     name: gpufleet.cluster.container_toolkit
-  when: _kubernetes_agent.needs_toolkit
+  when: _kubernetes_agent_outcome.needs_toolkit
 
 - name: Give the kubelet the CA and, until it has joined, the token
   gpufleet.cluster._kubelet:
     step: admit
-    given: "{{ _kubernetes_agent.cluster }}"
+    given: "{{ _kubernetes_agent_outcome.cluster }}"
     token: "{{ kubernetes_agent_token }}"
   register: _kubernetes_agent_admission
 
@@ -33,21 +33,21 @@
         done: &admitted
           probe:
           admit: "{{ _kubernetes_agent_admission }}"
-      register: _kubernetes_agent
+      register: _kubernetes_agent_outcome
 
     - name: Wait until the node is Ready, remove the token, and set the labels
       gpufleet.cluster._kubelet:
         step: await
-        given: "{{ _kubernetes_agent.awaited }}"
+        given: "{{ _kubernetes_agent_outcome.awaited }}"
       register: _kubernetes_agent_ready
-      when: _kubernetes_agent.awaited is defined
+      when: _kubernetes_agent_outcome.awaited is defined
   rescue:
     - name: Put the kubelet's settings back
       ansible.builtin.copy:
         dest: "{{ item.key }}"
         content: "{{ item.value }}"
         mode: "0644"
-      loop: "{{ _kubernetes_agent.previous | default({}) | dict2items }}"
+      loop: "{{ _kubernetes_agent_outcome.previous | default({}) | dict2items }}"
       loop_control:
         label: "{{ item.key }}"
       register: _kubernetes_agent_undone

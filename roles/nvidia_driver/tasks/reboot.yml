@@ -9,8 +9,8 @@
     role: nvidia_driver
     done:
       reboot: "{{ _nvidia_driver_reboot }}"
-  register: _nvidia_driver
+  register: _nvidia_driver_outcome
 
 - name: Go on to the GPUs' settings
-  ansible.builtin.include_tasks: "{{ _nvidia_driver.event }}.yml"
-  when: _nvidia_driver.event | length > 0
+  ansible.builtin.include_tasks: "{{ _nvidia_driver_outcome.event }}.yml"
+  when: _nvidia_driver_outcome.event | length > 0

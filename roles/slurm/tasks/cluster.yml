@@ -2,34 +2,34 @@
 # Not run_once: that would tie several clusters, and all their hosts, to the fate of the play's first host.
 - name: Group the members by controller
   ansible.builtin.group_by:
-    key: "{{ _slurm.peer_group }}"
+    key: "{{ _slurm_member.peer_group }}"
   changed_when: false
 
 - name: List the members that the inventory declares
   gpufleet.cluster._slurm_clusters:
     step: roll
     cluster: "{{ slurm_cluster_name }}"
-    controllers: "{{ _slurm.delegates | list }}"
+    controllers: "{{ _slurm_member.delegates | list }}"
     peers: "{{ _slurm_peers }}"
-    is_set_up: "{{ _slurm.is_set_up }}"
+    is_set_up: "{{ _slurm_member.is_set_up }}"
   register: _slurm_roll
-  when: _slurm.is_primary
+  when: _slurm_member.is_primary
 
 - name: Give a new controller what the last one held, before a daemon starts there
   ansible.builtin.include_tasks: restore.yml
-  when: _slurm_has_primary | bool and hostvars[_slurm.primary]._slurm_roll.may_be_replacement
+  when: _slurm_has_primary | bool and hostvars[_slurm_member.primary]._slurm_roll.may_be_replacement
 
 - name: Run slurmdbd
   gpufleet.cluster._slurm_database:
-    database: "{{ _slurm.accounting.database }}"
+    database: "{{ _slurm_member.accounting.database }}"
     password: "{{ slurm_database_password | string }}"
-    serves_ipv6: "{{ ':' in _slurm.application.controller.address }}"
-  when: _slurm.accounting is mapping
+    serves_ipv6: "{{ ':' in _slurm_member.application.controller.address }}"
+  when: _slurm_member.accounting is mapping
   notify: slurm changed
 
 - name: Choose who speaks to the controller
   ansible.builtin.set_fact:
-    _slurm_speaker: "{{ _slurm.primary if _slurm_has_primary | bool else _slurm_peers | min }}"
+    _slurm_speaker: "{{ _slurm_member.primary if _slurm_has_primary | bool else _slurm_peers | min }}"
 
 - name: Record the nodes on their controller
   ansible.builtin.include_tasks: controller.yml
@@ -48,7 +48,7 @@
 
 - name: Finish the controller
   ansible.builtin.include_tasks: primary.yml
-  when: _slurm.is_primary and (_slurm.accounting is mapping or _slurm_cluster.is_restoring)
+  when: _slurm_member.is_primary and (_slurm_member.accounting is mapping or _slurm_cluster.is_restoring)
 
 - name: Back the controller up
   ansible.builtin.include_tasks: backup.yml

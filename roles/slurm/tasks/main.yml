@@ -2,8 +2,8 @@
 - name: Install Slurm
   gpufleet.cluster._converge:
     role: slurm
-  register: _slurm
+  register: _slurm_member
 
 - name: Join the cluster
   ansible.builtin.include_tasks: cluster.yml
-  when: _slurm.event == 'controller'
+  when: _slurm_member.event == 'controller'

@@ -1,10 +1,10 @@
 ---
 - name: Set up the QOS and the accounts
   gpufleet.cluster._slurm_accounts:
-    cluster: "{{ _slurm.application.cluster }}"
-    qos: "{{ _slurm.accounting.qos }}"
-    accounts: "{{ _slurm.accounting.accounts }}"
-  when: _slurm.accounting is mapping
+    cluster: "{{ _slurm_member.application.cluster }}"
+    qos: "{{ _slurm_member.accounting.qos }}"
+    accounts: "{{ _slurm_member.accounting.accounts }}"
+  when: _slurm_member.accounting is mapping
   notify: slurm changed
 
 - name: Finish restoring the controller, and let jobs start
@@ -17,7 +17,7 @@
 - name: Tell the backup controllers so
   gpufleet.cluster._slurm_standby:
     copy: "{{ item }}"
-  delegate_to: "{{ _slurm.delegates[item.name] | default(item.name) }}"
+  delegate_to: "{{ _slurm_member.delegates[item.name] | default(item.name) }}"
   loop: "{{ _slurm_restored.copies | default([]) }}"
   loop_control:
     label: "{{ item.name }}"

@@ -9,7 +9,7 @@
   no_log: true
   diff: false
   register: _slurm_key
-  when: not _slurm.is_primary and _slurm_cluster.has_munge_key
+  when: not _slurm_member.is_primary and _slurm_cluster.has_munge_key
 
 - name: Stand by for the primary controller
   gpufleet.cluster._slurm_standby:
