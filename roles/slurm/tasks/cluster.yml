@@ -17,7 +17,9 @@
 
 - name: Give a new controller what the last one held, before a daemon starts there
   ansible.builtin.include_tasks: restore.yml
-  when: _slurm_has_primary | bool and hostvars[_slurm_member.primary]._slurm_roll.may_be_replacement
+  when:
+    - hostvars[_slurm_member.primary]._slurm_roll.may_be_replacement | default(false)
+    - _slurm_has_primary | bool # last, since it goes through every host
 
 - name: Run slurmdbd
   gpufleet.cluster._slurm_database:
