@@ -114,10 +114,6 @@ def hosts_in(graph):
     return set(re.findall(r"\|--([^@\s]+)$", graph, re.MULTILINE))
 
 
-def roles_in(task_list):
-    return set(re.findall(r"^\s+(?:gpufleet\.cluster\.)?(\w+) : ", task_list, re.MULTILINE))
-
-
 def test_holds_the_same_content_as_the_tree(installation, repository):
     assert content_of(installation.root) == content_of(repository)
 
@@ -143,7 +139,9 @@ def test_site_finds_its_roles(installation, project):
     command = ["ansible-playbook", "-vvvv", "-i", "fleet.yml", "gpufleet.cluster.site", "--list-tasks"]
     output = run(*command, cwd=project, **installation.environment)
     assert loaded_from(output) == {installation.root}
-    assert roles_in(output) >= SITE_ROLES
+    roles = run("ansible-doc", "--type=role", "--list", "--json", cwd=project, **installation.environment)
+    included = set(re.findall(r"Run the role (\w+)", output))
+    assert SITE_ROLES <= included <= set(re.findall(r'"gpufleet\.cluster\.(\w+)"', roles))
 
 
 def test_a_clone_runs_its_own_example_with_no_setup(repository, tmp_path):

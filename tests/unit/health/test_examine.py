@@ -107,7 +107,7 @@ def steps(program, tmp_path, monkeypatch):
         f"""case "$1 ${{2%.service}}" in
         {"|".join(f"'is-active {name}'" for name in RUNNING)}) echo active ;;
         is-active*) echo inactive ;;
-        show*) [ "$3" = gpufleet-gpu-settings.service ] && echo LoadState=loaded ;;
+        show*) [ "$4" = gpufleet-gpu-settings.service ] && echo LoadState=loaded ;;
         *) step="$1 ${{2%.service}}"; {step} ;;
         esac""",
     )

@@ -21,7 +21,7 @@ def expected(request, monkeypatch):
         count = NativeEnvironment().from_string(expression).render(variables)
         if request.param != "native":
             count = "" if count is None else str(count)
-        return facts._for_day_two({"health": {"expected_gpus": count, "ignore": []}})["health"]
+        return facts.gather("node", {"health": {"expected_gpus": count, "ignore": []}})["health"]
 
     return of
 
