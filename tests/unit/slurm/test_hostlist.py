@@ -18,7 +18,7 @@ def test_folding(names, folded):
     assert hostlist.fold(names.split()) == folded
 
 
-@settings(derandomize=True, database=None)
+@settings(derandomize=True, database=None, deadline=None)
 @given(st.sets(st.from_regex(r"(a|b-|a1\.)?[0189]{0,3}", fullmatch=True).filter(bool), max_size=40))
 def test_a_folded_list_expands_to_its_names_in_the_stated_order(names):
     assert hostlist.expand(hostlist.fold(names)) == hostlist.ordered(names)

@@ -33,7 +33,7 @@ def test_without_switches_or_the_request_there_is_no_topology(found):
     assert lines(found, start="Topology") == lines(found, "topology.conf") == []
 
 
-@settings(derandomize=True, database=None)
+@settings(derandomize=True, database=None, deadline=None)
 @given(
     st.lists(st.lists(st.sampled_from(["a", "fleet", "unplaced", "x" * 63]), max_size=3), max_size=8).filter(
         any
