@@ -22,7 +22,7 @@ def main() -> None:
         targets = [target for benchmark in chosen for target in benchmark(Path(scratch))]
     for target in targets:
         verdict = "met" if target.ratio <= target.at_most else "MISSED"
-        print(f"{target.what:56}{target.ratio:6.2f}  at most {target.at_most:<4}{verdict}")
+        print(f"{target.what:56}{target.ratio:6.2f}  at most {target.at_most:<5}{verdict}")
     sys.exit(any(target.ratio > target.at_most for target in targets))
 
 
