@@ -151,3 +151,18 @@ def test_the_previews_facts_serve_only_in_site_and_only_to_do_nothing(
         Machine("b").converge(DAEMON)
     machine.converge(state, **variables)
     assert bool(machine.calls) == looks
+
+
+def test_a_wait_outlasts_a_gathering_that_fails():
+    machine = Machine()
+    answer = machine._call
+
+    def fail_the_second_call(module, arguments):
+        result = answer(module, arguments)
+        if len(machine.calls) == 2:
+            raise ModuleFailed({"msg": "The controller is restarting."})
+        return result
+
+    machine._call = fail_the_second_call
+    machine.converge(State(wait=Wait(lambda node: "Not yet." if len(machine.calls) < 3 else None, 60)))
+    assert machine.calls == ["_node_facts"] * 3
