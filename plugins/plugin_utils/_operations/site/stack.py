@@ -60,7 +60,6 @@ def choices_after_a_refusal(node: Node) -> dict[str, Choice]:
 
 @dataclass
 class Forecast:
-    node: Node  # as the driver's role will leave it
     outlooks: dict[str, Outlook] = field(default_factory=dict)  # by role
     driver: Driver | None = None
     reboot_cause: str | None = None
@@ -72,19 +71,16 @@ class Forecast:
 
 
 def forecast(node: Node, roles: Sequence[ConfiguredRole]) -> Forecast:
-    found = Forecast(node)
+    found = Forecast()
     for role in roles:
-        seen = found.outlooks[role.name] = outlook(found.node, role)
+        seen = found.outlooks[role.name] = outlook(node, role)
         if seen.refusal and not seen.states and role.name in REFUSING_EARLY:
             raise seen.refusal
         if seen.states and (driver := seen.states[0].driver):
             found.driver = driver
-            found.node = (
-                _with_driver(node, driver, seen.difference)
-                if seen.difference and len(seen.states) == 1
-                else node
-            )
-            found.reboot_cause = reboot_cause(found.node)
+            if seen.difference and len(seen.states) == 1:
+                node = _with_driver(node, driver, seen.difference)  # as the later roles will find it
+            found.reboot_cause = reboot_cause(node)
     return found
 
 
