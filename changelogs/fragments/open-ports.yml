@@ -9,3 +9,4 @@ security_fixes:
     shared_storage - rpcbind no longer listens on every address. It runs only for NFS 3, on loopback and the address that
     faces the server. A node that serves NFS keeps it as it was.
   - Any user of a node could hold the locks in ``/run``, and so stop its health check or a change to Slurm.
+  - monitoring - any user of Prometheus' host could hold up the writing of its targets.

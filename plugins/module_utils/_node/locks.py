@@ -26,7 +26,7 @@ def held(path: Path) -> Iterator[TextIO]:
 
 @contextmanager
 def held_on_folder(folder: Path) -> Iterator[None]:
-    """It leaves no file behind."""
+    """It leaves no file behind. Only for a folder that nobody else can read."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TypedDict
 
@@ -22,15 +21,19 @@ def update(
     path: Path, targets: list[Target], known: Collection[str] | None, *, writes: bool
 ) -> tuple[str, str]:
     """The text before and after. Where `known` is given, the targets of all other hosts stay."""
-    # The slices of a job write at the same time. In check mode there may be no folder.
-    with locks.held_on_folder(path.parent) if path.parent.is_dir() else nullcontext():
-        before = read(path) or ""
-        kept = [] if known is None else _of_others(before, path, set(known), targets)
-        ordered = sorted([*targets, *kept], key=lambda each: (each["labels"]["node"], each["targets"]))
-        after = "[\n" + ",\n".join(json.dumps(each, sort_keys=True) for each in ordered) + "\n]\n"
-        if writes and after != before:
+    before, after = _texts(path, targets, known)
+    if writes and after != before:
+        with locks.held(path.with_name(f".{path.name}.lock")):
+            before, after = _texts(path, targets, known)  # Another slice of the job may have written.
             replace(path, after)
     return before, after
+
+
+def _texts(path: Path, targets: list[Target], known: Collection[str] | None) -> tuple[str, str]:
+    before = read(path) or ""
+    kept = [] if known is None else _of_others(before, path, set(known), targets)
+    ordered = sorted([*targets, *kept], key=lambda each: (each["labels"]["node"], each["targets"]))
+    return before, "[\n" + ",\n".join(json.dumps(each, sort_keys=True) for each in ordered) + "\n]\n"
 
 
 def _of_others(text: str, path: Path, known: set[str], targets: list[Target]) -> list[Target]:

@@ -1,4 +1,6 @@
+import fcntl
 import json
+import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -119,7 +121,18 @@ def test_slices_that_write_at_once_lose_nothing(tmp_path):
         list(pool.map(lambda name: targets.update(path, [target(name, name)], [name], writes=True), names))
 
     assert len(json.loads(path.read_text())) == len(names)
-    assert list(tmp_path.iterdir()) == [path]
+    assert {each.name for each in tmp_path.iterdir()} == {"targets.json", ".targets.json.lock"}
+
+
+def test_a_reader_of_the_folder_cannot_hold_up_the_writing(tmp_path):
+    reader = os.open(tmp_path, os.O_RDONLY)
+    fcntl.flock(reader, fcntl.LOCK_EX)
+    with ThreadPoolExecutor() as pool:
+        try:
+            pool.submit(targets.update, tmp_path / "targets.json", [], None, writes=True).result(timeout=20)
+        finally:
+            os.close(reader)
+    assert (tmp_path / ".targets.json.lock").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_damaged_file_stops_a_slice_and_is_replaced_from_the_whole(tmp_path):

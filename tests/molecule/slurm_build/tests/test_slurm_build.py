@@ -71,6 +71,7 @@ def test_a_source_with_another_checksum_is_not_built(play, mirror):
     assert f"{TARBALL}: FAILED" in run.failures["head"]
     assert "could not be had" in run.failures["c1"]
     assert lab.packages("head", "slurm-smd*") == {}
+    assert lab["head"].file("/opt/gpufleet/packages/lock").mode == 0o600
 
 
 def test_upgrade_moves_every_daemon_after_a_backup(play):
