@@ -8,6 +8,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..module_utils._node import documents
+from ..module_utils._node.text import in_utc
 from ..plugin_utils._actions import alerting
 from ..plugin_utils._actions.fleet import FleetAction
 from ..plugin_utils._operations.audit.publishing import THRESHOLDS
@@ -41,7 +42,7 @@ class ActionModule(FleetAction):
         result = {"alerts": known.alerts, "replace": known.replace}
         try:
             if not self._task.check_mode:
-                documents.save(path, {"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()), **result})
+                documents.save(path, {"time": in_utc(time.time()), **result})
         except OSError as error:  # Machines still join.
             self._display.warning(f"{path} cannot be written: {error.strerror}. Set audit_dir.")
         return {"statistics": {f"reconcile_{name}": each for name, each in result.items()}}

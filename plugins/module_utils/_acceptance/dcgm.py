@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .._node import files
 from .._node.commands import Outcome, find
-from .._node.text import counted
+from .._node.text import counted, in_utc
 from . import programs
 from .results import Failed, NotRun, brief, some
 
@@ -48,7 +48,7 @@ def find_dcgmi() -> str:
 def check(dcgmi: str, level: int, through: Sequence[str]) -> str:
     outcome = programs.launch([dcgmi, "diag", "--run", str(level), "--json"], SECONDS[level], through)
     with suppress(OSError):
-        ended = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        ended = in_utc(time.time())
         files.replace(LAST, f"# dcgmi diag --run {level}, until {ended}\n{outcome.stdout}{outcome.stderr}")
     return f"level {level}: {judge(outcome, level)}"
 

@@ -6,15 +6,16 @@ from collections.abc import Mapping
 
 from .._health import requeue
 from .._node import maintenance
+from .._node.text import in_utc
 from .._slurm import drains
 from . import signals
-from .notice import Interruption, in_utc
+from .notice import Interruption
 
 _OWNER = "cloud"
 
 
 def drain(node: str, notice: Interruption) -> None:
-    reason = drains.one_line(notice.what + (f" at {in_utc(notice.at)}Z" if notice.at else ""))
+    reason = drains.one_line(notice.what + (f" at {in_utc(notice.at)}" if notice.at else ""))
     drains.drain(drains.to_drain(drains.observe([node]), _OWNER, reason))
 
 

@@ -9,7 +9,8 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from .._node.commands import NodeError, run
-from .notice import Maintenance, in_utc
+from .._node.text import in_utc
+from .notice import Maintenance
 
 _USUAL_LENGTH = 3600  # where the cloud names no end
 _EXTENSION = 600
@@ -36,13 +37,17 @@ def settle(node: str, wanted: Collection[Window], now: float) -> None:
     named = {prefix + hashlib.sha256(b"%d %d" % each).hexdigest()[:8]: each for each in wanted}
     for name in sorted(named.keys() - present):
         start, end = named[name]
-        times = (f"StartTime={in_utc(start) if start > now else 'now'}", f"EndTime={in_utc(end)}")
+        times = (f"StartTime={_for_slurm(start) if start > now else 'now'}", f"EndTime={_for_slurm(end)}")
         rest = (f"Nodes={node}", "Users=root", "Flags=MAINT,IGNORE_JOBS")
         _scontrol("create", "reservation", f"ReservationName={name}", *times, *rest)
         print(f"The reservation {name} is made, with {' and '.join(times)} in UTC.")
     for name in sorted(present - named.keys()):
         _scontrol("delete", f"ReservationName={name}")
         print(f"The reservation {name} is lifted.")
+
+
+def _for_slurm(moment: float) -> str:
+    return in_utc(moment).removesuffix("Z")
 
 
 def _scontrol(*arguments: str) -> str:

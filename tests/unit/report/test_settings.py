@@ -4,6 +4,7 @@ import json
 from datetime import UTC, date, datetime
 
 import pytest
+from ansible_collections.gpufleet.cluster.plugins.module_utils._node.text import in_utc
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.report import (
     period,
     prices,
@@ -38,14 +39,14 @@ def infracost(folder, encoding="utf-8", **costs):
     ],
 )
 def test_a_time_is_utc_unless_it_names_a_zone(given):
-    assert period.in_utc(period.read(given, None, START).start) == "2026-11-01T00:00:00Z"
+    assert in_utc(period.read(given, None, START).start) == "2026-11-01T00:00:00Z"
 
 
 def test_the_period_is_30_days_and_ends_now_at_the_latest():
     assert (
         period.read(None, None, START) == period.read("", "2030-01-01", START) == (START - 30 * 86400, START)
     )
-    assert period.in_utc(period.read(None, "2026-11-01", START).start) == "2026-10-02T00:00:00Z"
+    assert in_utc(period.read(None, "2026-11-01", START).start) == "2026-10-02T00:00:00Z"
 
 
 @pytest.mark.parametrize(

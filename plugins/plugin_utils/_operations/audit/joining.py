@@ -6,10 +6,11 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 from ....module_utils._health.findings import Finding, Severity, rank
+from ....module_utils._node.text import in_utc
 from ....module_utils._slurm import hostlist
 from ....module_utils._slurm.view import SlurmView
 from . import comparison, slurm_view, state_view
@@ -67,7 +68,7 @@ def join(fleet: Fleet, now: datetime) -> Report:
     severities = Counter(each["severity"] for each in findings)
     return {
         "format": FORMAT,
-        "time": now.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "time": in_utc(now.timestamp()),
         "scope": fleet.scope,
         "totals": {
             "nodes": len(nodes),

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ....module_utils._history import faults, recorder, store, timelines
 from ....module_utils._history.runs import RUNNING, Run
-from ....module_utils._node.text import first_few
+from ....module_utils._node.text import first_few, in_utc
 from . import lemons
 from .document import FORMAT, Chart, Report
 from .ledger import WAITING, Charge, Ledger
-from .period import Period, in_utc
+from .period import Period
 from .prices import Prices
 from .totals import Totals
 from .units import NONE, Units, hours

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from ....module_utils._history import faults
 from ....module_utils._history.faults import Fault
+from ....module_utils._node.text import in_utc
 from .document import Offender, ReportedFault
-from .period import in_utc
 from .units import Units, hours
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import time
 from datetime import UTC, datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ....module_utils._history.store import DAY
+from ....module_utils._node.text import in_utc
 from ..._refusal import Refusal
 
 _USUAL_DAYS = 30
@@ -56,7 +56,3 @@ def _moment(given: object, variable: str) -> float:
     if moment.utcoffset() != moment.replace(fold=1).utcoffset():
         raise Refusal(f"{refusal} comes twice or never, as the clocks change then. Give its offset from UTC.")
     return moment.timestamp()
-
-
-def in_utc(moment: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))

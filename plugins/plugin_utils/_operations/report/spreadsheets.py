@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TextIO
 
 from ....module_utils._history.runs import Run
+from ....module_utils._node.text import in_utc
 from .account import OnRun
 from .document import Hours, Report, ReportedFault, Usage
 from .ledger import CLASSES, Charge
-from .period import in_utc
 from .units import Units, hours
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", " ")

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from ....module_utils._history.evidence import without_processes
 from ....module_utils._history.timelines import Span
+from ....module_utils._node.text import in_utc
 from ..._refusal import Refusal
 from .document import Report, ReportedFault
 from .ledger import Ledger
-from .period import in_utc
 
 
 @dataclass(frozen=True)

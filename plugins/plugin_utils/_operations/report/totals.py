@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ....module_utils._node.text import in_utc
 from ....module_utils._slurm import hostlist
 from .document import Chart, Hours, MachineHours, Waste
 from .ledger import CLASSES, Ledger, Slot
-from .period import Period, in_utc
+from .period import Period
 from .remedies import remedy_for
 from .units import NONE, Units, hours
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from ....module_utils._history.runs import Run
+from ....module_utils._node.text import in_utc
 from .document import ReportedRun, Usage
 from .ledger import Charge
-from .period import in_utc
 from .units import NONE, Units, hours
 
 _LARGEST = 100
