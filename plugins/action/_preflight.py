@@ -51,10 +51,7 @@ class ActionModule(LockingAction):
         try:
             answer, _, text = self._output_of(_READ).rpartition("\nrecord ")
             cluster = self._record(text)
-            known = record.hosts(cluster) if cluster else {}
-            identities = {
-                host["identity"]["id"]: host["identity"] for host in known.values() if "identity" in host
-            }
+            identities = record.identities(cluster)
             if controller in self._hosts:
                 own = self._hosts[controller]
                 identity.check(

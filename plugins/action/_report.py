@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..module_utils._node.text import counted, printable_line
 from ..module_utils._slurm import hostlist
 from ..plugin_utils import _run_folder
 from ..plugin_utils._actions.fleet import FleetAction
+from ..plugin_utils._cluster import identity
 from ..plugin_utils._cluster.agreement import name_of
 from ..plugin_utils._operations.reconcile import declared, outcomes
 from ..plugin_utils._operations.report import period, prices, publishing, summary, support
@@ -61,29 +63,33 @@ class ActionModule(FleetAction):
         folder = _run_folder.path_of("history", controller)
         folder.mkdir(exist_ok=True)
         arguments = {"members": _run_folder.path_of("members", controller).read_text()}
-        problems = []
+        machine, problems = self._examined.get("fleet_id") or "", []
         while arguments:
-            answer = self._module("_history", period=self._begun["period"], **arguments)
+            answer = self._module("_history", period=self._begun["period"], machine=machine, **arguments)
             if answer.get("failed"):
                 raise Refusal(f"{controller}: {outcomes.error_of(answer)}")
             for name, content in answer["files"].items():
                 (folder / Path(name).name).write_bytes(base64.b64decode(content))
             problems += [f"{controller}: {each}" for each in answer["problems"]]
             arguments = {"after": answer["last"]} if answer["last"] else {}
-        return {"problems": problems}
+        return {"problems": problems, "identity": answer["identity"]}
 
     def examine(self) -> dict[str, Any]:
-        """A dead node still gets its archive."""
+        """A node that is dead, or whose address another machine has, still gets its archive."""
+        remembered = next((each["identity"] for each in self._fetched if each["identity"]), None)
         try:
+            shown = identity.Answer.of(self._output_of(identity.PROBE))
+            identity.check(self._begun["to_examine"][0], self._examined, shown, remembered)
             answer = self._module("_evidence")
         except AnsibleError as error:
             answer = {"failed": True, "msg": str(error)}
-        lack = (
-            f"the node's own logs, since it gave no answer: {printable_line(outcomes.error_of(answer), 200)}"
+        except Refusal as refusal:
+            self._display.warning(str(refusal))
+            answer = {"files": _without_logs("another machine answers at its address.")}
+        files = answer.get("files") or _without_logs(
+            f"it gave no answer: {printable_line(outcomes.error_of(answer), 200)}"
         )
-        _run_folder.keep(
-            _run_folder.path_of("evidence"), json.dumps(answer.get("files", {"missing.txt": lack})).encode()
-        )
+        _run_folder.keep(_run_folder.path_of("evidence"), json.dumps(files).encode())
         return {}
 
     def write(self) -> dict[str, Any]:
@@ -109,16 +115,16 @@ class ActionModule(FleetAction):
         }
 
     def _archive(self, case: support.Case, report: Report, folder: Path) -> str:
-        own = self._hosts[self._begun["to_examine"][0]] if self._begun["to_examine"] else {}
+        own = self._examined
         if own and own.get("fleet_id") in (case.id, None, ""):
             evidence = json.loads(_run_folder.path_of("evidence").read_bytes())
         else:
-            own, evidence = {}, {"missing.txt": "the node's own logs, since it is stopped or gone."}
+            own, evidence = {}, _without_logs("it is stopped or gone.")
         place = {title: str(own.get(name) or "") for title, name in _PLACE.items()}
         return support.write(case, report, place, evidence, folder)
 
     def _notices(self) -> list[str]:
-        found = [line for each in self._variables["_report_fetched"]["results"] for line in each["problems"]]
+        found = [line for each in self._fetched for line in each["problems"]]
         in_slurm = self._inventory.members(
             "slurm_controller", "slurm_compute", "slurm_login", "fleet_offline"
         )
@@ -136,3 +142,16 @@ class ActionModule(FleetAction):
     def _begun(self) -> dict[str, Any]:
         begun: dict[str, Any] = self._variables["_report_begin"]
         return begun
+
+    @property
+    def _fetched(self) -> list[dict[str, Any]]:
+        return list(self._variables["_report_fetched"]["results"])
+
+    @property
+    def _examined(self) -> Mapping[str, Any]:
+        """The variables of the node for support, if one is running."""
+        return next((self._hosts[name] for name in self._begun["to_examine"]), {})
+
+
+def _without_logs(reason: str) -> dict[str, str]:
+    return {"missing.txt": f"the node's own logs, since {reason}"}

@@ -20,11 +20,16 @@ options:
     description: The last file that an earlier call has given.
     type: str
     default: ""
+  machine:
+    description: The id of a member, to get back how its machine identified itself when it joined.
+    type: str
+    default: ""
 """
 
 import base64
 import gzip
 import json
+from operator import itemgetter
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -70,10 +75,11 @@ def main() -> None:
             "members": {"type": "json"},
             "period": {"type": "list", "elements": "float", "required": True},
             "after": {"type": "str", "default": ""},
+            "machine": {"type": "str", "default": ""},
         },
         supports_check_mode=True,
     )
-    members, period, after = (module.params[name] for name in ("members", "period", "after"))
+    members, period, after, machine = itemgetter("members", "period", "after", "machine")(module.params)
     try:
         if not store.FOLDER.is_dir():
             raise NodeError("It keeps no history yet. Run site, which starts one.")
@@ -84,6 +90,7 @@ def main() -> None:
                     " ".join(["Its history is empty. See `journalctl -u gpufleet-history`.", *problems])
                 )
             answer = _files(period, after)
+        answer["identity"] = record.identities(record.load()).get(machine) if machine else None
     except NodeError as error:
         module.fail_json(msg=str(error))
     module.exit_json(problems=problems, **answer)

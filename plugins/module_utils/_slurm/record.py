@@ -181,6 +181,12 @@ def hosts(record: Record) -> dict[str, Host]:
     return {**record["nodes"], **record["controllers"]}
 
 
+def identities(record: Record | None) -> dict[str, Identity]:
+    """By id."""
+    known = hosts(record).values() if record else ()
+    return {host["identity"]["id"]: host["identity"] for host in known if "identity" in host}
+
+
 def is_ipv6(host: Host) -> bool:
     return ":" in host["address"]
 

@@ -158,6 +158,26 @@ def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path):
     assert re.findall("name=python|SECRET|sleep", "".join(texts.values())) == []
 
 
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [("board_asset_tag", "i-bad"), ("product_uuid", "00000000-0000-0000-0000-000000000bad")],
+    ids=["by the cloud's id", "by what it showed when it joined"],
+)
+def test_another_machines_logs_stay_out_of_the_archive_for_support(tmp_path, file, text):
+    path = f"/sys/class/dmi/id/{file}"
+    lab[NODE].check_output("echo %s > %s", text, path)
+    try:
+        played = lab.playbook_named("report").play(report_dir=str(tmp_path), report_node=NODE)
+    finally:
+        lab[NODE].check_output(f"rm {path}")
+
+    with tarfile.open(tmp_path / f"support-{NODE}.tar.gz") as archive:
+        texts = {Path(each.name).name: archive.extractfile(each).read().decode() for each in archive}
+    assert sorted(texts) == ["faults.json", "summary.txt"]
+    assert "another machine answers at its address" in texts["summary.txt"]
+    assert f"The machine that answers for {NODE} is" in played.text
+
+
 @pytest.mark.usefixtures("unwatched")
 def test_a_job_does_not_start_while_any_of_its_nodes_is_broken_and_is_not_held():
     mark = "/srv/shared/started"
