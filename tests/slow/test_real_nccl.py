@@ -1,6 +1,5 @@
 """verify's own all-reduce against NVIDIA's headers and libraries, as far as they go without a GPU."""
 
-import ctypes
 import re
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._acceptance import all_reduce
 
 from tests.integration.test_all_reduce import measure
-from tests.lab import collectives
+from tests.lab import collectives, host
 from tests.servers.programs import installed
 
 
@@ -30,9 +29,11 @@ def test_it_works_over_stand_ins_that_nvidias_headers_have_checked(tmp_path, cud
 def test_nvidias_libraries_have_every_function_that_it_calls(cuda, nccl):
     source = Path(all_reduce.__file__).read_text()
     for prefix, path in (("cu", cuda / "lib/stubs/libcuda.so"), ("nccl", nccl / "lib/libnccl.so.2")):
-        names, library = re.findall(rf"\b{prefix}[A-Z]\w+", source), ctypes.CDLL(str(path))
+        # Not loaded, since this process may already have an older libstdc++ than NCCL needs.
+        exported = host.run("nm", "--dynamic", "--defined-only", "--just-symbols", path).split()
+        names = re.findall(rf"\b{prefix}[A-Z]\w+", source)
         assert len(names) > 5
-        assert [name for name in names if not hasattr(library, name)] == []
+        assert [name for name in names if name not in exported] == []
 
 
 def test_the_real_nccl_makes_an_id_and_its_failure_is_given_in_its_words(tmp_path, nccl):
