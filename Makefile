@@ -11,6 +11,8 @@ QUICK_INSTALL := install --quiet --disable-pip-version-check --no-compile --root
 MOLECULE := $(BIN)/molecule --base-config tests/molecule/config.yml
 SCENARIOS := $(patsubst tests/molecule/%/molecule.yml,%,$(wildcard $(MOLECULE_GLOB)))
 SLOW_SCENARIOS := $(patsubst tests/molecule/%/slow,%,$(wildcard tests/molecule/*/slow))
+# Slurm's, unless they fix their own image.
+SCENARIOS_ON_BOTH := $(patsubst tests/molecule/%/molecule.yml,%,$(shell grep -l LAB_IMAGE tests/molecule/slurm*/molecule.yml))
 HAS_MICROMAMBA := $(shell command -v micromamba)
 # Kubernetes, for optional_roles, comes through micromamba.
 QUICK_SCENARIOS := $(filter-out $(SLOW_SCENARIOS) $(if $(HAS_MICROMAMBA),,optional_roles),$(SCENARIOS))
@@ -68,7 +70,7 @@ scenario: $(VENV)/has-tools
 test-slow: $(VENV)/has-tools
 	@tests/make-each $(MAKE) pytest-slow \
 	    $(foreach name,$(SLOW_SCENARIOS),'scenario NAME=$(name)') \
-	    $(foreach name,$(filter slurm%,$(SCENARIOS)),'scenario NAME=$(name) LAB_IMAGE=debian12') \
+	    $(foreach name,$(SCENARIOS_ON_BOTH),'scenario NAME=$(name) LAB_IMAGE=debian12') \
 	    $(foreach core,$(OTHER_CORES),'test-core CORE=$(core)')
 
 pytest-slow: $(VENV)/has-tools
