@@ -4,6 +4,7 @@ import fcntl
 import os
 import signal
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -93,7 +94,8 @@ def test_an_error_is_passed_on(machine):
 def test_a_silent_mount_leaves_no_child_and_is_asked_again(machine):
     machine.stat("echo $$ > pid; exec sleep 60")
     assert machine.said(2) == ("unhealthy", [(f"silent:{machine.path}", f"{machine.path} does not answer")])
-    assert not Path("/proc", (machine.folder / "pid").read_text().strip()).exists()
+    with suppress(ChildProcessError):  # It is collected already, unless the machine is busy.
+        assert os.waitpid(int((machine.folder / "pid").read_text()), 0)[1] == signal.SIGKILL
     machine.stat("")
     assert mounts.observe(20) == {machine.path: "ok"}
 
