@@ -123,7 +123,8 @@ def test_the_files_can_stay_on_the_control_node_or_go_nowhere(tmp_path):
         "--limit=volta", monitoring_prometheus_host="localhost", monitoring_prometheus_dir=f"{tmp_path}/a b"
     )
 
-    assert sorted(path.name for path in tmp_path.glob("a b/[!.]*")) == [
+    assert sorted(path.name for path in tmp_path.glob("a b/*")) == [
+        ".targets.json.lock",
         "dashboard.json",
         "rules.yml",
         "targets.json",
