@@ -16,7 +16,7 @@ _WITHOUT_ACCOUNTING = """
 import pathlib, sys, time
 sys.path.insert(0, "/usr/local/lib/gpufleet/history.pyz")
 from gpufleet._history import accounting, recorder
-accounting.ended_since = lambda moment: []
+accounting.ended_between = lambda since, until: []
 while True:
     try:
         recorder.look(pathlib.Path("/var/lib/plain-history"))

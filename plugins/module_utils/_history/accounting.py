@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import time
 import uuid
 from typing import NamedTuple
 
 from .._node.commands import NodeError, run
+from .._node.text import in_utc
 from .queue import EPOCH
 
 _FIELDS = "JobIDRaw,Start,End,State,User,Account,Partition,NodeList,AllocTRES,TRESUsageInTot,JobName"
@@ -28,9 +28,9 @@ class Entry(NamedTuple):
     utilization: int | None  # the highest of any step, in percent of one GPU
 
 
-def ended_since(moment: float) -> list[Entry]:
+def ended_between(since: float, until: float) -> list[Entry]:
     separator = f"|{uuid.uuid4().hex}|"
-    span = (time.strftime("--starttime=%Y-%m-%dT%H:%M:%S", time.gmtime(moment)), "--endtime=now")
+    span = (f"--starttime={in_utc(since)[:-1]}", f"--endtime={in_utc(until)[:-1]}")  # sacct takes no Z.
     form = ("--noheader", "--parsable", f"--delimiter={separator}", f"--format={_FIELDS}")
     # Without --duplicates, the earlier runs of a requeued job are hidden.
     chosen = ("--allusers", "--duplicates", f"--state={_ENDINGS}", *span)

@@ -29,6 +29,7 @@ _PLAIN_SECTIONS = re.compile(
     r"|\S*/(lspci|dmidecode)\b"
     r"|\S*/nvidia-smi (--query|-q|nvlink|topo)\b"
 )
+_OEM_STRINGS = re.compile(r"(?m)^OEM Strings\n(?:\t.*\n)*")  # A hypervisor can pass credentials there.
 
 
 def gather() -> dict[str, str]:
@@ -85,7 +86,7 @@ def _bug_report() -> str:
 
 
 def plain_sections(report: str) -> str:
-    sections = re.split(rf"(?m)^{_RULE}\n", report)
+    sections = re.split(rf"(?m)^{_RULE}\n", _OEM_STRINGS.sub("", report))
     kept = [without_processes(each) for each in sections if _PLAIN_SECTIONS.match(each.lstrip())]
     note = f"{len(kept)} of {len(sections) - 1} sections. The others could hold secrets, or traces of jobs.\n"
     return f"{_RULE}\n".join([note, *kept])

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from .._slurm.record import Board
+from .states import NOT_RESPONDING
 from .timelines import Span
 
 LEMON_FAULTS, LEMON_DAYS = 3, 30
 
 _AT_ONCE_SECONDS = 120
-# More than both is much of a cluster.
-_MOST_MACHINES, _MOST_SHARE = 2, 0.1
+_MOST_MACHINES = 2  # that share a fault by chance
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ def of_cluster(timelines: Mapping[str, Sequence[Span]]) -> list[Fault]:
             present = sum(
                 bool(spans) and spans[0].start <= each.at < spans[-1].end for spans in timelines.values()
             )
-            each.is_the_machines &= alike <= _MOST_SHARE * present
+            each.is_the_machines &= alike < present // 10  # where the cap on drains stops a false alarm
     return found
 
 
@@ -72,10 +72,14 @@ def _occasion(fault: Fault) -> tuple[str, float]:
 
 def _of_machine(key: str, spans: Sequence[Span]) -> Iterator[Fault]:
     """One lasts until the machine is back in service, whatever its reason becomes meanwhile."""
-    for _, outage in groupby(spans, lambda span: span.standing.kind == "idle"):
+    for _, group in groupby(spans, lambda span: span.standing.kind == "idle"):
+        outage = list(group)
         sick = [span for span in outage if span.standing.kind == "sick"]
+        causes = {span.standing.cause for span in sick if span.standing.is_the_machines}
+        if outage[0].standing.kind == "unknown":  # It may have been switched off with its controller.
+            causes.discard(NOT_RESPONDING)
         if any(span.reason for span in sick):
-            yield Fault(key, sick, any(span.standing.is_the_machines for span in sick))
+            yield Fault(key, sick, bool(causes))
 
 
 def repeats(faults: Iterable[Fault]) -> list[list[Fault]]:

@@ -53,7 +53,11 @@ class Event(_Described):
     state: State
 
 
-class Known(TypedDict):
+class _Declared(TypedDict, total=False):
+    was_declared: bool  # so an inventory that lacks it has dropped it, and is not merely older
+
+
+class Known(_Declared):
     state: State
     digest: str  # of its description
     alive_at: float
@@ -102,7 +106,7 @@ def _described(name: str, declared: Declared | None, node: Node | None, shown: s
     return {
         "name": name,
         # One that has left the bus is still paid for.
-        "gpus": max(own["gpus"], len(boards), len({gpu["minor"] for gpu in gpus})),
+        "gpus": max(own["gpus"] or len(boards), len({gpu["minor"] for gpu in gpus})),
         "model": own["model"] or (node["features"][0] if node and node["features"] else None),
         "type": own["type"],
         "resource": own["resource"],
@@ -141,7 +145,8 @@ class Step:
     def _is_present(self, key: str, each: Sighting) -> bool:
         """A silent one counts until an inventory lacks it."""
         known = self.known.get(key)
-        return bool(each.declared or _answers(each) or (known and known["alive_at"] >= self.declared_at))
+        is_newer = known and not known.get("was_declared") and known["alive_at"] >= self.declared_at
+        return bool(each.declared or _answers(each) or is_newer)
 
     def _arrival(self, key: str, each: Sighting) -> Event:
         was_in_slurm = bool(each.declared and each.declared.get("was_in_slurm"))
@@ -153,7 +158,7 @@ class Step:
     def _change(self, key: str, each: Sighting, *, restates: bool) -> Iterator[Event]:
         known = self.known[key]
         if each.declared:
-            known["alive_at"] = max(known["alive_at"], self.declared_at)
+            known["alive_at"], known["was_declared"] = max(known["alive_at"], self.declared_at), True
         if _answers(each):
             known["alive_at"], known["has_joined"] = self.now, True
         state = _in_slurm(each.shown) if each.shown and known["has_joined"] else each.outside

@@ -17,6 +17,7 @@ from . import accounting, inventory, machines, queue, runs, store
 LONGEST_PAUSE = 120  # between two looks, for the time between them to count as seen
 
 _ACCOUNTING_LAG = 300
+_ACCOUNTED_AT_ONCE = 3600  # After a long gap, one question about all of it would never be answered in time.
 
 
 class Latest(TypedDict):
@@ -54,14 +55,16 @@ def look(folder: Path) -> str | None:
     before, since = state["at"], state["accounted_at"] - _ACCOUNTING_LAG
     earliest = min([since, *(each["run"].start for each in state["running"].values())])
 
-    accounted, complaint = [], None
+    accounted, complaint, until = [], None, float(now)
     try:
-        accounted = accounting.ended_since(since) if cluster["settings"]["database"] else []
-        state["accounted_at"] = now
+        if cluster["settings"]["database"]:
+            until = state["accounted_at"] + _ACCOUNTED_AT_ONCE
+            accounted = accounting.ended_between(since, until)
+        state["accounted_at"] = min(until, now)
     except NodeError as error:
         complaint = str(error)
     step = runs.Step(state["running"], state["ended"], cluster["nodes"], machines.ids(cluster, declared), now)
-    finished = step.finished(jobs, queue.allocations, accounted)
+    finished = step.finished(jobs, queue.allocations, accounted, is_behind=state["accounted_at"] < now)
     listed = {str(job.id) for job in jobs}
     state["ended"] = {job: end for job, end in state["ended"].items() if job in listed or end >= since}
 

@@ -48,6 +48,12 @@ def review(folder: Path, now: float) -> Review:
             lemons.append(
                 {"node": present[own[0].id]["name"], "gpu": None, "message": f"It has had {record}"}
             )
-    age = now - (last["at"] if last else folder.stat().st_mtime)
-    problem = f"Nothing has been recorded for {age / 60:.0f} minutes." if age > _STALE_SECONDS else None
-    return {"problem": problem, "lemons": lemons}
+    return {"problem": _staleness(folder, last, now), "lemons": lemons}
+
+
+def _staleness(folder: Path, last: recorder.Latest | None, now: float) -> str | None:
+    if (age := now - (last["at"] if last else folder.stat().st_mtime)) > _STALE_SECONDS:
+        return f"Nothing has been recorded for {age / 60:.0f} minutes."
+    if last and (age := now - last["accounted_at"]) > _STALE_SECONDS:
+        return f"slurmdbd has not told of the last {age / 60:.0f} minutes."
+    return None

@@ -17,11 +17,13 @@ from .queue import Allocation, Job
 RUNNING, REQUEUED = "RUNNING", "REQUEUED"
 MAY_BE_LOST = ("FAILED", "NODE_FAIL", "BOOT_FAIL", REQUEUED)
 
-_HOLDING = (RUNNING, "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING", "STAGE_OUT")
+_BOOTING = "CONFIGURING"
+_HOLDING = (RUNNING, _BOOTING, "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING", "STAGE_OUT")
 _COMPLETING = "COMPLETING"  # Its epilog may yet requeue it.
 _WAITING = re.compile(r"PENDING|REQUEUE.*|SPECIAL_EXIT|RESV_DEL_HOLD")
 _BROKE = re.compile(r"gpufleet: requeued \d+ of .*? times\. (\S+) broke under it")
 _LONGEST_TEXT = 200
+_TWO_SAMPLES = 60  # seconds, at the default JobAcctGatherFrequency
 
 
 class Run(NamedTuple):
@@ -66,14 +68,18 @@ class Step:
         queue: Sequence[Job],
         allocations: Callable[[], Mapping[int, Mapping[str, Allocation]]],
         accounted: Sequence[Entry],
+        *,
+        is_behind: bool,
     ) -> list[Run]:
-        """The runs with GPUs that have ended since."""
+        """The runs with GPUs that have ended since. An accounting that is behind may yet tell of some."""
         entries: dict[tuple[int, float], Entry] = {
             (each.job, each.start): self._measured(each) for each in accounted
         }
-        seen = [
-            _amended(run, entries.pop((run.job, run.start), None)) for run in self._seen(queue, allocations)
-        ]
+        forgotten = self.running.keys() - {str(job.id) for job in queue}
+        if is_behind:
+            forgotten &= {str(each.job) for each in accounted if self._is_followed(each)}
+        ended = [*map(self._lost_sight_of, forgotten), *self._seen(queue, allocations)]
+        seen = [_amended(run, entries.pop((run.job, run.start), None)) for run in ended]
         new = []
         for run in sorted((*seen, *map(self._unseen, entries.values())), key=lambda run: run.start):
             last = self.ended.get(str(run.job), 0)
@@ -82,7 +88,10 @@ class Step:
                 new.append(run if run.ending in MAY_BE_LOST else run._replace(indices={}))
         return [run for run in new if run.gpus and run.end > run.start]
 
-    def _is_followed(self, run: Run) -> bool:
+    def _lost_sight_of(self, key: str) -> Run:
+        return self.running.pop(key)["run"]._replace(ending="UNKNOWN")
+
+    def _is_followed(self, run: Run | Entry) -> bool:
         followed = self.running.get(str(run.job))
         return followed is not None and followed["run"].start <= run.start
 
@@ -90,12 +99,12 @@ class Step:
         self, queue: Sequence[Job], allocations: Callable[[], Mapping[int, Mapping[str, Allocation]]]
     ) -> Iterator[Run]:
         given = cache(allocations)
-        for key in self.running.keys() - {str(job.id) for job in queue}:
-            yield self.running.pop(key)["run"]._replace(ending="UNKNOWN")
         for job in queue:
             key, since = str(job.id), job.start
             if (followed := self.running.get(key)) and _was_requeued(followed, job):
                 yield self._requeued(self.running.pop(key), job)
+            elif followed and job.start > followed["run"].end and followed["run"].ending != _BOOTING:
+                yield self._lost_sight_of(key)  # A controller without its state has given out the id again.
             elif followed and job.state == RUNNING and job.nodes != followed["nodes"]:
                 yield self.running.pop(key)["run"]._replace(end=(since := int(self.now)), ending="RESIZING")
             if key not in self.running and self._has_a_new_run(job):
@@ -144,9 +153,10 @@ class Step:
         return Run(entry.job, entry.start, entry.end, entry.ending, *texts, gpus, {}, None, entry.utilization)
 
     def _measured(self, entry: Entry) -> Entry:
-        """Slurm records 0 for MIG devices, which tell no utilisation."""
+        """Slurm records 0 for MIG devices, which tell no utilisation, and for a run between its samples."""
         nodes = filter(None, map(self.nodes.get, hostlist.expand(entry.nodes)))
-        return entry._replace(utilization=None) if any(map(_has_mig, nodes)) else entry
+        is_brief = entry.end - entry.start < _TWO_SAMPLES and not entry.utilization
+        return entry._replace(utilization=None) if is_brief or any(map(_has_mig, nodes)) else entry
 
 
 def _was_requeued(followed: Followed, job: Job) -> bool:

@@ -181,6 +181,9 @@ def _with_boards_of(known: Node, node: Node) -> Node:
     """A sick GPU tells no UUID, just when that is wanted."""
     if known["machine"] != node["machine"] or "boards" not in node:
         return node
+    shown = {each["uuid"] for each in node["boards"]} - {None}
+    if shown and shown.isdisjoint(each["uuid"] for each in known.get("boards", ())):
+        return node  # Its cloud has started it on another host.
     boards = {each["address"]: each for each in (*known.get("boards", ()), *node["boards"]) if each["uuid"]}
     # One that has moved to another slot is there only once.
     places = {each["uuid"]: each["address"] for each in node["boards"]}

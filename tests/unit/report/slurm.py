@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections import Counter
+from datetime import datetime
 from types import SimpleNamespace
 
 from ansible_collections.gpufleet.cluster.plugins.module_utils._history import (
@@ -46,7 +47,7 @@ class Slurm:
     def __init__(self, folder, monkeypatch):
         self.folder, self.history, self.now = folder, folder / "history", START
         self.nodes, self.states, self.jobs, self.declared, self.accounted = {}, {}, {}, {}, None
-        self.retired = {}
+        self.retired, self.windows = {}, []  # What sacct was asked for.
         monkeypatch.setattr(recorder, "time", SimpleNamespace(time=lambda: self.now))
         monkeypatch.setattr(recorder.os, "environ", {})
         monkeypatch.setattr(recorder.os, "fsync", lambda _: None)
@@ -165,18 +166,24 @@ class Slurm:
             )
             return Outcome(0, "".join(f"{row}\n" for row in rows))
         if program == "sacct":
-            if self.accounted == "down":
-                return Outcome(1, stderr="Connection refused")
-            end = re.search(r"--delimiter=(\S+)", " ".join(arguments))[1]
-            return Outcome(
-                0, "".join("".join(f"{cell}{end}" for cell in row) + "\n" for row in self.accounted)
-            )
+            return self._sacct(dict(each.partition("=")[::2] for each in arguments))
         if "nodes" in arguments:
             rest = "   Partitions=all,train \n   BootTime=1 SlurmdStartTime=1\n"
             return Outcome(
                 0, "\n".join(f"NodeName={name} Arch=x\n{rest}{self.states[name]}" for name in self.nodes)
             )
         return Outcome(0, "\n".join(map(_shown, self.jobs.values())))
+
+    def _sacct(self, options):
+        if self.accounted == "down":
+            return Outcome(1, stderr="Connection refused")
+        since, until = (
+            datetime.fromisoformat(f"{each}Z").timestamp()
+            for each in (options["--starttime"], options["--endtime"])
+        )
+        self.windows.append((since, until))
+        rows, end = (row for row in self.accounted if since <= row[2] <= until), options["--delimiter"]
+        return Outcome(0, "".join("".join(f"{cell}{end}" for cell in row) + "\n" for row in rows))
 
 
 def _shown(job):

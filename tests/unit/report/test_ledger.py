@@ -130,6 +130,12 @@ def test_a_controllers_own_gpus_have_their_own_cause(slurm):
 
 def test_mig_devices_are_not_taken_for_unused(slurm):
     slurm.add("g1", "i-1", gpus=[{"type": "7g.80gb", "minor": 0, "capabilities": [1, 2]}])
+    slurm.wait(99)
+    slurm.accounted = accounted(1, 0, 99, used="gres/gpuutil=0")
+    assert slurm.report()["unused_gpu_hours"] is None
+
+
+def test_a_run_that_ends_between_slurms_samples_is_not_taken_for_unused(slurm):
     slurm.wait(19)
     slurm.accounted = accounted(1, 0, 19, used="gres/gpuutil=0")
     assert slurm.report()["unused_gpu_hours"] is None
@@ -259,18 +265,21 @@ def test_machines_without_an_id_or_with_the_same_go_by_name(tmp_path, monkeypatc
 def test_accounting_adds_the_runs_that_no_look_met_and_the_gpus_that_were_never_used(slurm):
     slurm.accounted = "down"
     slurm.start(3, g0=3, g1=1)
-    slurm.wait(19)
+    slurm.wait(79)
     assert "slurmdbd gave no answer" in slurm.look()
     slurm.end(3)
     slurm.accounted = [
         *accounted(1, 2, 5, "REQUEUED", "gres/gpuutil=90"),
         *accounted(1, 8, 18, "CANCELLED by 0"),
-        *accounted(3, 0, 19, used="cpu=1,gres/gpuutil=0"),
+        *accounted(3, 0, 79, used="cpu=1,gres/gpuutil=0"),
     ]
     slurm.wait(41)
     report = slurm.report()
-    assert {key: each["used"] for key, each in by_machine(report).items()} == {"i-0": 26 + 57, "i-1": 26 + 19}
-    assert [round(3600 * each["unused_gpu_hours"]) for each in (report, report["users"]["ada"])] == [76, 76]
+    assert {key: each["used"] for key, each in by_machine(report).items()} == {
+        "i-0": 26 + 237,
+        "i-1": 26 + 79,
+    }
+    assert [round(3600 * each["unused_gpu_hours"]) for each in (report, report["users"]["ada"])] == [316, 316]
     assert [row["peak_utilization"] for row in slurm.rows("runs")] == ["0", "90", ""]
 
 

@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.repor
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
 from tests.unit.audit.fleets import found, join, member
-from tests.unit.report.slurm import address, seconds, xid
+from tests.unit.report.slurm import START, address, seconds, xid
 
 BROKE = "gpufleet: requeued 1 of at most 5 times. g1 broke under it: Xid 79"
 
@@ -223,6 +223,49 @@ def test_what_strikes_many_machines_at_once_makes_no_lemon(slurm):
             slurm.wait(200)
     report = slurm.report()
     assert (len(report["faults"]), report["lemons"]) == (6, [])
+
+
+@pytest.mark.parametrize(("nodes", "struck", "lemons"), [(30, 3, 0), (64, 6, 0), (64, 5, 5)])
+def test_an_alarm_that_reaches_the_cap_on_drains_makes_no_lemon(slurm, nodes, struck, lemons):
+    for index in range(2, nodes):
+        slurm.add(f"g{index}", f"i-{index}")
+    slurm.declare()
+    for _ in range(2):
+        for state in (("IDLE+DRAIN", "gpufleet:health: nvlink: 17 of 18 links"), ()):
+            slurm.wait(20)
+            for index in range(struck):
+                slurm.set(f"g{index}", *state)
+    assert len(slurm.report()["lemons"]) == lemons
+
+
+def test_a_fault_belongs_to_each_period_that_it_lasts_into(slurm):
+    outage(slurm, "g0", xid(1))
+    slurm.set("g1", "IDLE+DRAIN", xid(3))
+    slurm.wait(160)
+    faults = slurm.report(START + 100)["faults"]
+    assert [(each["node"], round(3600 * each["gpu_hours"])) for each in faults] == [("g1", 800)]
+
+
+def test_the_archive_for_an_earlier_period_is_of_the_machine_that_had_the_name_then(slurm):
+    slurm.wait(100)
+    slurm.add("g1", "i-7")
+    slurm.declare()
+    slurm.wait(100)
+    assert support.find("g1", slurm.account(START, START + 50).ledgers).id == "i-1"
+
+
+def test_the_archive_has_only_the_cause_of_a_fault_that_is_not_the_machines(slurm):
+    outage(slurm, "g1", "gpufleet:health: mounts: /data/secret-project is stale")
+    name = support.write(support.find("g1", slurm.account().ledgers), slurm.report(), {}, {}, slurm.folder)
+    with tarfile.open(slurm.folder / name) as archive:
+        text = b"".join(archive.extractfile(each).read() for each in archive)
+    assert (b"Z  mounts\n" in text, b"secret" in text) == (True, False)
+
+
+def test_the_firmwares_free_text_is_left_out_of_the_bug_report():
+    said = "OEM Strings\n\tString 1: io.systemd.credential:secret\n\nSystem Information\n\tSerial Number: 7\n"
+    kept = evidence.plain_sections(f"{'_' * 44}\n\n/usr/sbin/dmidecode\n{said}")
+    assert ("credential" in kept, "Serial Number: 7" in kept) == (False, True)
 
 
 def test_the_archive_has_the_boards_faults_and_nothing_of_jobs(slurm):

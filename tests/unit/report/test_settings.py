@@ -106,6 +106,19 @@ def test_peers_that_disagree_give_no_price(slurm):
     assert (report["machines"][2]["cost"]["paid"], len(report["notices"])) == (0, 1)
 
 
+def test_an_earlier_machine_of_another_type_does_not_get_the_price_of_its_address(slurm):
+    slurm.add("g1", "i-small", type="g6")
+    slurm.declare()
+    slurm.wait(360)
+    slurm.add("g1", "i-large")
+    slurm.declare()
+    slurm.wait(20)
+    given = prices.read(None, infracost(slurm.folder, g0="80", g1="80"), None)
+    report = slurm.report(START, START + 360, prices=given)
+    assert {each["id"]: each["cost"]["paid"] for each in report["machines"]} == {"i-0": 8, "i-small": 0}
+    assert "machines of type g6" in report["notices"][0]
+
+
 def test_bad_prices_are_refused(tmp_path):
     (tmp_path / "plan.json").write_text("[]")
     for arguments, message in (

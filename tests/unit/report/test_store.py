@@ -147,6 +147,7 @@ def test_the_record_keeps_the_ids_of_a_gpu_that_tells_none_unless_the_machine_is
         before = merged(head(), member("g0", gpus=["l4"] * 2, boards=boards("a", "b")))
         return merged(head(), member("g0", gpus=["l4"] * 2, **node), before=before)["nodes"]["g0"]["boards"]
 
-    assert after(boards=boards("c", None)) == boards("c", "b")
+    assert after(boards=boards("a", None)) == after(boards=boards(None, None)) == boards("a", "b")
+    assert after(boards=boards("c")) == boards("c")  # It was started again on another host.
     assert after(boards=boards("b")) == boards("b")
     assert after(boards=[], machine="i-new") == []

@@ -25,7 +25,7 @@ _BY_CHECK = {
     "slurm": "Look at `journalctl -u slurmctld` on it.",
     "slurm converge": "Move the edit into the variables of the role slurm, and run site.",
     "backup": "Run site on the whole cluster. The controller must reach that member on port 6822.",
-    "history": "Look at `journalctl -u gpufleet-history` on it. report counts this time as unknown.",
+    "history": "Look at `journalctl -u gpufleet-history` on it. report lacks what is not recorded.",
     "lemon": "Run report with report_node set to it, and send the archive to the provider.",
     "stranded": "Mend what the reason names. The playbook that drained it, or resume, gives it back.",
     "stranded cloud": "Once its cloud has taken it, start it, or replace it and run site.",

@@ -32,8 +32,8 @@ class Account:
             if last
         }
         spans = [span for each in histories.values() for own in each.spans.values() for span in own]
+        prices.learn_from(span.machine for span in sorted(spans, key=lambda span: span.start))
         spans = [span for span in spans if span.start < asked.end and span.end > asked.start]
-        prices.learn_from(span.machine for span in spans)
         self._unpriced = {
             span.machine["type"] or NONE for span in spans if prices.per_hour(span.machine) is None
         }

@@ -105,7 +105,8 @@ class Ledger:
             for slot in (each for each in self.slots.get(fault.id, ()) if each.span.start in starts):
                 fault.gpu_seconds += slot.left
                 fault.cost += slot.left * slot.price
-        return [each for each in self.faults if self.period.start <= each.at < self.period.end]
+        start, end = self.period
+        return [each for each in self.faults if each.at < end and each.spans[-1].end > start]
 
     def _cut(self, spans: Iterable[Span]) -> Iterator[Slot]:
         step = self.period.step

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from ....module_utils._history.faults import Fault
@@ -40,11 +40,10 @@ class Losses:
                     fault = fault_of.get((key, span.start))
                     cause = fault.first.standing.cause if fault else NOT_RESPONDING
                     self._blows[key].append(Blow(span.start, cause, fault, is_to_all_gpus=True))
-            if spans and spans[-1].end < math.inf:
-                last = spans[-1]
-                self._blows[key].append(
-                    Blow(last.start if last.standing.kind == "unknown" else last.end, ENDED)
-                )
+            for span, following in zip_longest(spans, spans[1:]):
+                if span.end < (following.start if following else math.inf):
+                    last_sign = span.start if span.standing.kind == "unknown" else span.end
+                    self._blows[key].append(Blow(last_sign, ENDED))
 
     def blow(self, run: Run) -> Blow | None:
         if run.ending not in MAY_BE_LOST:

@@ -18,20 +18,21 @@ class Prices:
     currency: str = "USD"
     by_type: dict[str, float] = field(default_factory=dict)
     by_resource: dict[str, float] = field(default_factory=dict)
+    _of_own: dict[tuple[str, str], float] = field(default_factory=dict)  # by address and type
     _of_peers: dict[str, float] = field(default_factory=dict)
 
     def learn_from(self, machines: Iterable[Machine]) -> None:
-        """Infracost lacks a machine that is gone, or in a scaling group. Others of its type may agree."""
-        priced = (each for each in machines if each["type"] and each["resource"] in self.by_resource)
-        self._of_peers = _agreed(
-            (str(each["type"]), self.by_resource[str(each["resource"])]) for each in priced
-        )
+        """In the order of their starts. Infracost has priced the last type at each address."""
+        kinds = {each["resource"] or "": each["type"] or "" for each in machines}
+        self._of_own = {(name, kinds[name]): each for name, each in self.by_resource.items() if name in kinds}
+        # It lacks a machine that is gone, or in a scaling group. Others of its type may agree.
+        self._of_peers = _agreed((kind, price) for (_, kind), price in self._of_own.items() if kind)
 
     def per_hour(self, machine: Machine) -> float | None:
         kind = machine["type"] or ""
         found = (
             self.by_type.get(kind),
-            self.by_resource.get(machine["resource"] or ""),
+            self._of_own.get((machine["resource"] or "", kind)),
             self._of_peers.get(kind),
         )
         return next((each for each in found if each is not None), None)

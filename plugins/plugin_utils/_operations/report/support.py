@@ -24,6 +24,7 @@ from .ledger import Ledger
 class Case:
     id: str
     spans: Sequence[Span]
+    is_in_period: bool
 
     @property
     def name(self) -> str:
@@ -31,15 +32,23 @@ class Case:
 
 
 def find(wanted: str, ledgers: Iterable[Ledger]) -> Case:
-    """By id, or the last machine of that name."""
-    cases = [Case(*each) for ledger in ledgers for each in ledger.history.spans.items() if each[1]]
+    """By id, or the period's last machine of that name."""
+    cases = [
+        Case(key, spans, key in ledger.slots)
+        for ledger in ledgers
+        for key, spans in ledger.history.spans.items()
+        if spans
+    ]
     named = [each for each in cases if wanted in (each.id, *(span.machine["name"] for span in each.spans))]
     if not named:
         raise Refusal(
             f"report_node is {wanted!r}, which is no name or id of a machine with GPUs in this period. "
             "For one that is long gone, set report_from."
         )
-    return max(named, key=lambda each: (each.id == wanted, each.spans[-1].end, each.name == wanted))
+    return max(
+        named,
+        key=lambda each: (each.id == wanted, each.is_in_period, each.spans[-1].end, each.name == wanted),
+    )
 
 
 def write(
@@ -48,7 +57,7 @@ def write(
     """`evidence` has the node's files, of which `missing.txt` names those it lacks. Returns a name."""
     uuids = {each["uuid"] for each in case.spans[-1].machine["boards"]} - {None}
     faults: list[ReportedFault] = [
-        {**each, "reason": without_processes(each["reason"]), "cost": None}
+        {**each, "reason": _reason(each), "cost": None}
         for each in report["faults"]
         if each["machine_id"] == case.id or each["gpu_uuid"] in uuids
     ]
@@ -65,6 +74,11 @@ def write(
             member.size, member.mtime = len(content), int(time.time())
             archive.addfile(member, io.BytesIO(content))
     return f"{stem}.tar.gz"
+
+
+def _reason(fault: ReportedFault) -> str:
+    """One that is not the machine's may name a job or a file system."""
+    return without_processes(fault["reason"]) if fault["counts_against_it"] else fault["cause"]
 
 
 def _summary(

@@ -99,6 +99,8 @@ def test_training_survives_a_lost_gpu_and_no_waiting_job_fails():
 @pytest.mark.exercises("report")
 def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path):
     name, nodes = '=1+1 <b>{{ 6 * 7 }}\n"x', f"{NODE},{OTHER}"
+    lab[HEAD].check_output("systemctl start gpufleet-history")  # It notes the end of earlier faults.
+    time.sleep(1)
     began = time.time()
     good = submit("sleep 3", f"--gpus=3 --nodes=2 --job-name='{name}'", on=nodes)
     own_error = submit("sleep 2; false", "--gres=gpu:1", on=SMALL)
