@@ -9,6 +9,8 @@ from tests.molecule.slurm_cluster import Cluster
 from tests.servers.pagerduty import ROUTING_KEY, PagerDuty, pagerduty
 from tests.unit.inventory.builders import ec2, state, write
 
+_INSTANCE_TYPES = {None: "m6i.large", "l4": "g6.xlarge", "h100": "p5.48xlarge"}
+
 
 @dataclass
 class Fleet:
@@ -16,6 +18,7 @@ class Fleet:
     folder: Path
     pager: PagerDuty
     ids: dict = field(default_factory=dict)
+    names: dict = field(default_factory=dict)  # where the state calls one of the lab's machines otherwise
 
     def declare(self, **ids):
         """None takes a machine out."""
@@ -46,9 +49,11 @@ class Fleet:
         return json.loads((self.folder / "results/reconcile.json").read_text())
 
     def _instance(self, name, identifier):
-        role, kind = ("controller", "m6i.large") if name == "head" else ("worker", "g6.xlarge")
-        tags, address = {"Name": name, "cluster": "atlas", "role": role}, self.lab.hosts[name]["ansible_host"]
-        return ec2(name, tags, id=identifier, instance_type=kind, private_ip=address)
+        host = self.lab.hosts[name]
+        role = "controller" if name.endswith("head") else "worker"
+        tags = {"Name": self.names.get(name, name), "cluster": host.get("cluster", "atlas"), "role": role}
+        kind = _INSTANCE_TYPES[host.get("lab_hardware")]
+        return ec2(name, tags, id=identifier, instance_type=kind, private_ip=host["ansible_host"])
 
 
 @contextmanager

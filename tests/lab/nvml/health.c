@@ -55,6 +55,15 @@ nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t gpu, nvmlUtilization_t *
     return ANSWER_IF(!mig_is_on(gpu), *use = (nvmlUtilization_t){.gpu = fault_number("busy", gpu)});
 }
 
+/* The fault `working` holds the id of a process that keeps the GPU busy. */
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t gpu, nvmlProcessUtilizationSample_t *samples,
+                                             unsigned *count, unsigned long long since) {
+    unsigned process = fault_number("working", gpu);
+    if (!(*count = process > 0)) return NVML_ERROR_NOT_FOUND;
+    if (!samples) return NVML_ERROR_INSUFFICIENT_SIZE;
+    return ANSWER(*samples = (nvmlProcessUtilizationSample_t){process, since + 1, .smUtil = 80});
+}
+
 /* The link has slowed down, as on any idle GPU. */
 nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t gpu, unsigned *now) { return ANSWER(*now = 1); }
 nvmlReturn_t nvmlDeviceGetMaxPcieLinkGeneration(nvmlDevice_t gpu, unsigned *most) {

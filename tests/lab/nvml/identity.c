@@ -10,14 +10,19 @@ nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t gpu, char *name, unsigned size) {
     return NVML_SUCCESS;
 }
 
+/* Another machine's id in /etc/lab-boards gives this one the GPUs that that had. */
+static const char *boards(void) {
+    return text_of("%s", exists("/etc/lab-boards") ? "/etc/lab-boards" : "/etc/machine-id");
+}
+
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t gpu, char *uuid, unsigned size) {
-    const char *id = text_of("/etc/machine-id"), *kind = gpu->instance < 0 ? "GPU" : "MIG";
+    const char *id = boards(), *kind = gpu->instance < 0 ? "GPU" : "MIG";
     return ANSWER(snprintf(uuid, size, "%s-%.8s-%.4s-%.4s-%.4s-%.8s%02x%02x", kind, id, id + 8, id + 12,
                            id + 16, id + 20, gpu->minor, gpu->instance + 1));
 }
 
 nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t gpu, char *serial, unsigned size) {
-    return ANSWER(snprintf(serial, size, "165%.8s%02d", text_of("/etc/machine-id"), gpu->minor));
+    return ANSWER(snprintf(serial, size, "165%.8s%02d", boards(), gpu->minor));
 }
 
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t gpu, unsigned *minor) {

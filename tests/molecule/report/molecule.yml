@@ -1,0 +1,4 @@
+---
+# The tests run the playbooks themselves.
+scenario:
+  test_sequence: [destroy, create, verify, destroy]
