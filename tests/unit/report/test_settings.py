@@ -134,7 +134,25 @@ def test_bad_prices_are_refused(tmp_path):
             prices.read(*arguments)
 
 
-@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@a", "\t=1", '=a",b\r\nc \u00e9'])
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("x;=1+1;", "x;'=1+1;"),
+        ('x\t "@a', "x\t' \"@a"),
+        ("\t=1", "\t'=1"),
+        ("0321", "'0321"),
+        ("1e3", "'1e3"),
+        ("7b-lr=1e-3;x", "7b-lr=1e-3;x"),
+    ],
+)
+def test_a_name_stays_text_in_a_spreadsheet_that_splits_at_semicolons_or_reads_numbers(slurm, name, cell):
+    slurm.start(1, name=name, g0=1)
+    slurm.wait(20)
+    slurm.report()
+    assert slurm.rows("runs")[0]["name"] == cell
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@a", " =1", '=a",b\r\nc \u00e9'])
 def test_a_name_stays_text_in_a_spreadsheet(slurm, name):
     slurm.start(1, user=name, name=name, g0=1)
     slurm.wait(20)

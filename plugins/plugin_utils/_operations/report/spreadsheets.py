@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
@@ -15,7 +17,8 @@ from .document import Hours, Report, ReportedFault, Usage
 from .ledger import CLASSES, Charge
 from .units import Units, hours
 
-_FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n", " ")
+# Before a formula, also where another separator starts a cell, and before digits, which would be rounded.
+_NOT_TEXT = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+@-])|^(?=[\d.]+(?:[eE][+-]?\d+)?$)""")
 _HOURS = (*(f"{kind}_gpu_hours" for kind in ("paid", *CLASSES)), "cost")
 _RUN = ("cluster", "job", "name", "user", "account", "partition", "start", "end", "ending", "gpus")
 
@@ -70,8 +73,9 @@ def _opened(path: Path) -> TextIO:
     return stream
 
 
+@lru_cache(4096)
 def _as_text(text: str) -> str:
-    return f"'{text}" if text.startswith(_FORMULA) else text
+    return _NOT_TEXT.sub("'", text)
 
 
 def _cells(row: Mapping[str, object], columns: Sequence[str]) -> list[object]:
