@@ -148,6 +148,9 @@ def test_a_run_is_unused_only_if_it_was_sampled_and_never_used_its_gpu(fleet):
 
 def test_each_cluster_has_its_hours_and_infracost_its_prices(fleet):
     lab.run("timeout 90 srun --job-name=alone --gres=gpu:1 sleep 3", on="solo-head")
+    wait_until(lambda: not lab.run("squeue --noheader", on="solo-head"))
+    times = "SLURM_TIME_FORMAT=%s squeue --noheader --states=all --name=alone --Format=StartTime,EndTime"
+    began, ended = map(int, lab.run(times, on="solo-head").split())
     costs = {"aws_instance.g0": "0.8", "aws_instance.split": "80"}
     resources = [{"name": name, "hourlyCost": cost} for name, cost in costs.items()]
     infracost = {"currency": "EUR", "projects": [{"breakdown": {"resources": resources}}]}
@@ -156,7 +159,7 @@ def test_each_cluster_has_its_hours_and_infracost_its_prices(fleet):
     both = report(fleet, report_infracost=str(fleet.folder / "infracost.json"))
 
     assert [run["cluster"] for run in runs_of(fleet, "alone")] == ["solo"]
-    assert 3600 * both["clusters"]["solo"]["gpu_hours"]["used"] == pytest.approx(3.5, abs=1)
+    assert 3600 * both["clusters"]["solo"]["gpu_hours"]["used"] == pytest.approx(ended - began, abs=0.02)
     per_gpu = {each["name"]: each["cost"]["paid"] / each["gpu_hours"]["paid"] for each in both["machines"]}
     assert per_gpu == pytest.approx({"g0": 0.8, "g1": 0.8, "solo-head": 0.8, "split": 10}, rel=0.01)
     assert (both["currency"], list(both["clusters"])) == ("EUR", ["atlas", "solo"])
