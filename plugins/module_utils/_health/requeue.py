@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from .._history import requeued
 from .._node.commands import NodeError, patiently, run
 from .findings import Finding
 from .watch import Minors
@@ -49,7 +50,7 @@ def _not_among(indices: set[int], minors: Minors) -> set[str]:
 
 
 def after_fault(environment: Mapping[str, str], node: str, cause: Finding, limit: int) -> None:
-    """Requeue the job if it failed. Its AdminComment says why, and keeps the count."""
+    """Requeue the job if it failed. Its AdminComment says why, and keeps the count and the run."""
     job = _look_up(environment.get("SLURM_HET_JOB_ID") or environment["SLURM_JOB_ID"])
     # Only a GPU is known to make a job hang until its time is up.
     endings = _FAILED if cause["check"] in _NOT_OF_GPUS else (*_FAILED, "TimeLimit")
@@ -60,6 +61,7 @@ def after_fault(environment: Mapping[str, str], node: str, cause: Finding, limit
     why = f"{node} broke under it: {cause['message']}"
     print(f"Job {job.name} failed, and {why}")
     if job.may_requeue and count < limit:
+        why += requeued.describe(int(environment["SLURM_JOB_ID"]))
         # Refused where another of the job's nodes was quicker. Slurm takes no comment on a finished job.
         _scontrol("requeue", job.name)
         comment = (

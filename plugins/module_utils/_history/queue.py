@@ -68,23 +68,27 @@ def waited_for(queue: Iterable[Job]) -> list[str]:
 
 def allocations() -> dict[int, dict[str, Allocation]]:
     """By job and node. Without accounting, only this shows the GPUs that a job was given."""
-    found: dict[int, dict[str, Allocation]] = {}
-    for shown in _ask("scontrol", "--all", "--details", "show", "job").split("\n\nJobId="):
+    return {number: by_node(shown) for number, shown in details().items()}
+
+
+def details(*job: str) -> dict[int, str]:
+    found: dict[int, str] = {}
+    for shown in _ask("scontrol", "--all", "--details", "show", "job", *job).split("\n\nJobId="):
         if number := re.match(r"(?:JobId=)?(\d+) ", shown):
-            found.setdefault(int(number[1]), _by_node(shown))
+            found.setdefault(int(number[1]), shown)
     return found
 
 
-def _by_node(shown: str) -> dict[str, Allocation]:
+def by_node(shown: str) -> dict[str, Allocation]:
     lines = re.findall(r"(?m)^ +Nodes=(\S+) CPU_IDs=\S+ Mem=\S+ GRES=(\S*)", shown)
     given = {node: gres for nodes, gres in lines for node in hostlist.expand(nodes)}
     if not any(given.values()) and (total := re.search(r"(?m)^ +JOB_GRES=(\S+)", shown)):
         # Of a job that has ended, Slurm tells only the sum.
-        return {node: _allocation(total[1], len(given)) for node in given}
-    return {node: _allocation(gres) for node, gres in given.items()}
+        return {node: allocation(total[1], len(given)) for node in given}
+    return {node: allocation(gres) for node, gres in given.items()}
 
 
-def _allocation(gres: str, nodes: int = 1) -> Allocation:
+def allocation(gres: str, nodes: int = 1) -> Allocation:
     """As in gpu:h100:3(IDX:0-1,5)."""
     found = re.findall(r"(?:^|,)gpu:(?:([^:,(]+):)?(\d+)(?:\(IDX:([\d,-]+)\))?(?=[,(]|$)", gres)
     spans = re.findall(r"(\d+)(?:-(\d+))?", ",".join(each for *_, each in found))

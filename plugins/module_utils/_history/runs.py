@@ -11,6 +11,7 @@ from typing import NamedTuple, TypedDict
 
 from .._slurm import hostlist
 from .._slurm.record import Node
+from . import requeued
 from .accounting import Entry
 from .queue import Allocation, Job
 
@@ -21,7 +22,6 @@ _BOOTING = "CONFIGURING"
 _HOLDING = (RUNNING, _BOOTING, "SUSPENDED", "STOPPED", "SIGNALING", "RESIZING", "STAGE_OUT")
 _COMPLETING = "COMPLETING"  # Its epilog may yet requeue it.
 _WAITING = re.compile(r"PENDING|REQUEUE.*|SPECIAL_EXIT|RESV_DEL_HOLD")
-_BROKE = re.compile(r"gpufleet: requeued \d+ of .*? times\. (\S+) broke under it")
 _LONGEST_TEXT = 200
 _TWO_SAMPLES = 60  # seconds, at the default JobAcctGatherFrequency
 
@@ -80,8 +80,9 @@ class Step:
             forgotten &= {str(each.job) for each in accounted if self._is_followed(each)}
         ended = [*map(self._lost_sight_of, forgotten), *self._seen(queue, allocations)]
         seen = [_amended(run, entries.pop((run.job, run.start), None)) for run in ended]
+        unseen = (*map(self._unseen, entries.values()), *self._told_of(queue))
         new = []
-        for run in sorted((*seen, *map(self._unseen, entries.values())), key=lambda run: run.start):
+        for run in sorted((*seen, *unseen), key=lambda run: run.start):  # The first record of a run counts.
             last = self.ended.get(str(run.job), 0)
             if run.start >= last and run.end > last and not self._is_followed(run):
                 self.ended[str(run.job)] = run.end
@@ -128,8 +129,13 @@ class Step:
         """Slurm has forgotten its times, and gives the job a new time of submission."""
         run = followed["run"]
         end = min(max(run.end, job.submitted), self.now) if run.ending in _HOLDING else run.end
-        broke = _BROKE.search(job.comment) if job.comment != followed["comment"] else None
-        return run._replace(end=end, ending=REQUEUED, broken=self.ids.get(broke[1]) if broke else None)
+        broken = self.ids.get(requeued.broken_node(job)) if job.comment != followed["comment"] else None
+        return run._replace(end=end, ending=REQUEUED, broken=broken)
+
+    def _told_of(self, queue: Sequence[Job]) -> Iterator[Run]:
+        for job in queue:
+            if entry := requeued.last_run(job):
+                yield self._unseen(entry)._replace(broken=self.ids.get(requeued.broken_node(job)))
 
     def _started(self, job: Job, start: int, given: Mapping[str, Allocation]) -> Run:
         """Of a job that is completing, the queue lists only the nodes that have not finished."""
@@ -144,7 +150,7 @@ class Step:
         return Run(job.id, start, self.now, RUNNING, *texts, gpus, indices, None, None)
 
     def _unseen(self, entry: Entry) -> Run:
-        """The accounting has no count for each node."""
+        """An entry has no count for each node."""
         listed = hostlist.expand(entry.nodes)
         names = [name for name in listed if name in self.nodes and entry.counts]
         each = {kind: count / len(listed) for kind, count in entry.counts.items() if names}

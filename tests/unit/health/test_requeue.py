@@ -57,7 +57,7 @@ def scontrol(monkeypatch):
     """Gives the calls of scontrol for what squeue prints."""
     calls = []
 
-    def after(queue, *, refuses=False, check="xid", **environment):
+    def after(queue, *, refuses=False, check="xid", shown=None, **environment):
         def run(program, *arguments, **_):
             if program == "squeue":
                 return Outcome(0, queue)
@@ -65,6 +65,8 @@ def scontrol(monkeypatch):
             return Outcome(int(refuses), stderr="Job is pending execution")
 
         monkeypatch.setattr(requeue, "run", run)
+        answer = Outcome(0, shown) if shown else Outcome(1, stderr="Socket timed out")
+        monkeypatch.setattr(requeue.requeued.queue, "run", lambda *_, **__: answer)
         requeue.after_fault({"SLURM_JOB_ID": "7", **environment}, "n0", fault(check, "a"), 2)
         return calls
 
@@ -93,6 +95,15 @@ def comment(job, count, before=""):
 )
 def test_only_a_batch_job_that_failed_and_allows_it_is_requeued(scontrol, queue, calls):
     assert scontrol(queue) == calls
+
+
+def test_the_comment_keeps_the_run_that_slurm_forgets(scontrol):
+    shown = (
+        "JobId=7 JobName=x\n   StartTime=60 EndTime=67 Deadline=N/A\n   JOB_GRES=gpu:h100:4,gpu:l4:1\n"
+        "     Nodes=n[0-2] CPU_IDs=0-1 Mem=1 GRES=\n"
+    )
+    run = "job 7 had gpu:h100:4,gpu:l4:1 on n[0-2] from 1970-01-01T00:01:00Z to 1970-01-01T00:01:07Z"
+    assert scontrol("7|7|1|1|NonZeroExitCode||", shown=shown) == ["requeue 7", f"{comment(7, 1)} ({run})"]
 
 
 def test_a_mount_is_not_blamed_for_a_time_limit(scontrol):

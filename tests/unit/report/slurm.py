@@ -196,4 +196,6 @@ def _shown(job):
         f"     Nodes={node} CPU_IDs=0-1 Mem=1 GRES={gres * (job['State'] == 'RUNNING')}\n"
         for node, gres in job["gres"].items()
     )
-    return f"JobId={job['JobId']} JobName={job['Name']}\n   JOB_GRES={total or '(null)'}\n" + "".join(lines)
+    times = f"   StartTime={job['StartTime']} EndTime={job['EndTime']} Deadline=N/A\n"
+    head = f"JobId={job['JobId']} JobName={job['Name']}\n{times}   JOB_GRES={total or '(null)'}\n"
+    return head + "".join(lines)

@@ -85,6 +85,14 @@ def unwatched():
     lab[NODE].check_output(f"chmod +x {hook}")
 
 
+@pytest.fixture
+def history_looks_on_demand():
+    """So that a run starts and is requeued between two looks."""
+    lab[HEAD].check_output("systemctl stop gpufleet-history.timer")
+    yield
+    lab[HEAD].check_output("systemctl start gpufleet-history.timer")
+
+
 @pytest.mark.skipif(lab.node(NODE).image.suite != "bookworm", reason="PyTorch is installed for Debian 12")
 def test_training_survives_a_lost_gpu_and_no_waiting_job_fails():
     outcome = training.lose_a_gpu(lab.node(LOGIN), {name: lab.node(name) for name in GPU_NODES})
@@ -97,6 +105,7 @@ def test_training_survives_a_lost_gpu_and_no_waiting_job_fails():
 
 
 @pytest.mark.exercises("report")
+@pytest.mark.usefixtures("history_looks_on_demand")
 def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path):
     name, nodes = '=1+1 <b>{{ 6 * 7 }}\n"x', f"{NODE},{OTHER}"
     lab[HEAD].check_output("systemctl start gpufleet-history")  # It notes the end of earlier faults.
@@ -105,12 +114,13 @@ def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path):
     good = submit("sleep 3", f"--gpus=3 --nodes=2 --job-name='{name}'", on=nodes)
     own_error = submit("sleep 2; false", "--gres=gpu:1", on=SMALL)
     wait_until(lambda: (shown(good), shown(own_error)) == ("COMPLETED", "FAILED"))
+    lab[HEAD].check_output("systemctl start gpufleet-history")
     task = start("--gres=gpu:2 --array=1-3%1", on=nodes) + "_1"
     lost = shown(task, "JobId")
-    lab[HEAD].check_output("systemctl start gpufleet-history")
     uuid, serial = (
         lab[NODE].check_output("nvidia-smi -i 0 --query-gpu=uuid,serial --format=csv,noheader").split(", ")
     )
+    time.sleep(1)  # A run of no whole second has no hours.
     lab[NODE].check_output("lab-fault lost 0")
     wait_until(lambda: is_requeued(task))
     time.sleep(2)  # The history has whole seconds, and a report leaves out the one in which it begins.
