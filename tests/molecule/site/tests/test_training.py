@@ -87,7 +87,6 @@ def unwatched():
 
 @pytest.fixture
 def history_looks_on_demand():
-    """So that a run starts and is requeued between two looks."""
     lab[HEAD].check_output("systemctl stop gpufleet-history.timer")
     yield
     lab[HEAD].check_output("systemctl start gpufleet-history.timer")
@@ -106,7 +105,8 @@ def test_training_survives_a_lost_gpu_and_no_waiting_job_fails():
 
 @pytest.mark.exercises("report")
 @pytest.mark.usefixtures("history_looks_on_demand")
-def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path):
+@pytest.mark.parametrize("is_seen", [True, False], ids=["seen running", "lost between two looks"])
+def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path, is_seen):
     name, nodes = '=1+1 <b>{{ 6 * 7 }}\n"x', f"{NODE},{OTHER}"
     lab[HEAD].check_output("systemctl start gpufleet-history")  # It notes the end of earlier faults.
     time.sleep(1)
@@ -117,6 +117,8 @@ def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path):
     lab[HEAD].check_output("systemctl start gpufleet-history")
     task = start("--gres=gpu:2 --array=1-3%1", on=nodes) + "_1"
     lost = shown(task, "JobId")
+    if is_seen:
+        lab[HEAD].check_output("systemctl start gpufleet-history")
     uuid, serial = (
         lab[NODE].check_output("nvidia-smi -i 0 --query-gpu=uuid,serial --format=csv,noheader").split(", ")
     )
