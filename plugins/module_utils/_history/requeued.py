@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from datetime import datetime
 
 from .._node.commands import NodeError
-from .._node.text import in_utc
+from .._node.text import from_iso, in_utc
 from .._slurm import hostlist
 from . import queue
 from .accounting import Entry
@@ -46,9 +45,7 @@ def last_run(job: queue.Job) -> Entry | None:
     found = _RUN.search(job.comment)
     if not (found and int(found[1]) == job.id):
         return None
-    start, end = (
-        int(datetime.strptime(each, "%Y-%m-%dT%H:%M:%S%z").timestamp()) for each in found.group(4, 5)
-    )
+    start, end = (int(from_iso(each)) for each in found.group(4, 5))
     counts = {kind: int(count) for kind, count in queue.allocation(found[2]).counts.items()}
     texts = (job.user, job.account, job.partition, found[3], job.name)
     return Entry(job.id, start, end, "REQUEUED", *texts, counts, None)

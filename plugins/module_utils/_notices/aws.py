@@ -6,8 +6,9 @@ import json
 import time
 from email.utils import parsedate_to_datetime
 
+from .._node.text import from_iso
 from .metadata import ask
-from .notice import Interruption, Maintenance, from_iso
+from .notice import Interruption, Maintenance
 
 # Where EC2 fails to take the machine, the notice may stay, with its time in the past.
 _VOID_AFTER = 600

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 
+from .._node.text import from_iso
 from .metadata import ask
-from .notice import Interruption, Maintenance, from_iso
+from .notice import Interruption, Maintenance
 
 _ABSENT = {404: "", 503: "no notifications"}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import datetime
 from typing import NamedTuple
 
 
@@ -15,7 +14,3 @@ class Maintenance(NamedTuple):
     what: str
     start: float = 0  # 0: at any moment
     end: float | None = None
-
-
-def from_iso(text: str) -> float:
-    return datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp()
