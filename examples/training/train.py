@@ -5,6 +5,10 @@ import os
 from pathlib import Path
 
 import torch
+
+# PyTorch would import this later, when its default arguments keep the process group alive for good. A thread
+# of Gloo may then be freeing a tensor as Python exits, which aborts a rank whose training has succeeded.
+import torch.distributed.nn
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -92,8 +96,6 @@ def main() -> None:
         device = torch.device("cpu")
         distributed.init_process_group("gloo")
     train(options.checkpoint, options.steps, options.checkpoint_every, device)
-    # Without it, a thread of Gloo may still be freeing a tensor as Python exits, which aborts the rank.
-    distributed.barrier()
     distributed.destroy_process_group()
 
 

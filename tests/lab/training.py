@@ -115,6 +115,8 @@ def _wait(holds: Callable[[], bool], what: str) -> None:
 
 
 def copy_example(login: Node) -> None:
+    if _shared().exists():
+        return
     shutil.copytree(REPOSITORY / "examples/training", _shared())
     run("cp", "--archive", "--link", pytorch(), _shared() / "venv")
     login.ssh(f"sudo chown admin: {FOLDER}").check_returncode()

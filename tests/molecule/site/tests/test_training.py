@@ -24,6 +24,10 @@ GPU_NODES = (NODE, OTHER, SMALL)
 HEAD = "lab-controller"
 XID_WATCH = "gpufleet-xid-watch"
 
+needs_pytorch = pytest.mark.skipif(
+    lab.node(NODE).image.suite != "bookworm", reason="PyTorch is installed for Debian 12"
+)
+
 
 def run(command):
     return lab.run(command, on=LOGIN)
@@ -92,7 +96,7 @@ def history_looks_on_demand():
     lab[HEAD].check_output("systemctl start gpufleet-history.timer")
 
 
-@pytest.mark.skipif(lab.node(NODE).image.suite != "bookworm", reason="PyTorch is installed for Debian 12")
+@needs_pytorch
 def test_training_survives_a_lost_gpu_and_no_waiting_job_fails():
     outcome = training.lose_a_gpu(lab.node(LOGIN), {name: lab.node(name) for name in GPU_NODES})
 
@@ -101,6 +105,19 @@ def test_training_survives_a_lost_gpu_and_no_waiting_job_fails():
     assert outcome.comment.startswith(f"gpufleet: requeued 1 of at most 5 times. {outcome.broken} broke")
     losses = [float(line.split()[-1]) for line in outcome.undisturbed if line.startswith("step")]
     assert losses[-1] < losses[0]
+
+
+@needs_pytorch
+def test_no_thread_of_gloo_outlives_the_training_to_abort_its_exit():
+    training.copy_example(lab.node(LOGIN))
+    rank = "RANK=0 LOCAL_RANK=0 WORLD_SIZE=1 MASTER_ADDR=127.0.0.1 MASTER_PORT=29500"
+    script = "import os, train; train.main(); os.system(f'ps -Lo comm= {os.getpid()}')"
+
+    printed = run(
+        f'cd {training.FOLDER} && {rank} venv/bin/python -Bc "{script}" --steps=1 --checkpoint=$(mktemp -u)'
+    )
+
+    assert re.fullmatch(r"step 1 loss \S+(\npython)+", printed)
 
 
 @pytest.mark.exercises("report")
