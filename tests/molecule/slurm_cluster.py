@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -43,6 +44,19 @@ class Cluster(Scenario):
             wait_until(lambda: not re.search(r"(idle|mixed|allocated)\*", self.run("sinfo -hNo %T")), 20)
         rows = self.run("sinfo --noheader --Node --format='%N %T %E'").splitlines()
         return {name: rest.removesuffix(" none") for name, _, rest in (row.partition(" ") for row in rows)}
+
+    def record_history(self, on="head"):
+        """Past the wait for its timer. A start would only join a look that has begun, with older states."""
+        state = "systemctl show --value --property=ActiveState gpufleet-history"
+        wait_until(lambda: self[on].check_output(state) != "activating")
+        self[on].check_output("systemctl start gpufleet-history")
+
+    def time_after_all_faults(self, on="head"):
+        """In the history, a fault lasts until its node has answered the resume and a look has seen that."""
+        wait_until(lambda: set(self.run("sinfo --noheader --format=%T", on).split()) == {"idle"})
+        self.record_history(on)
+        time.sleep(1)  # The history has whole seconds.
+        return int(time.time())
 
     def ran_on(self, options, on="head"):
         return sorted(self.run(f"timeout 90 srun {options} printenv SLURMD_NODENAME", on).split())

@@ -10,7 +10,6 @@ from itertools import pairwise
 import pytest
 
 from tests.molecule.fleet import Fleet
-from tests.molecule.scenario import wait_until
 
 # A second history, which is kept as on a cluster without accounting.
 _WITHOUT_ACCOUNTING = """
@@ -47,11 +46,7 @@ class Timeline:
     @classmethod
     def of(cls, fleet):
         fleet.lab["head"].check_output("systemd-run python3 -c %s", _WITHOUT_ACCOUNTING)
-        # An earlier test's fault lasts until its node has answered the resume, and a look has seen that.
-        wait_until(lambda: set(fleet.lab.run("sinfo --noheader --format=%T").split()) == {"idle"})
-        fleet.lab["head"].check_output("systemctl start gpufleet-history")
-        time.sleep(1)
-        return cls(fleet, int(time.time()))
+        return cls(fleet, fleet.lab.time_after_all_faults())
 
     def check_the_report(self):
         self._check_against_the_scenario(self._report(report_from=_in_utc(self.began)))

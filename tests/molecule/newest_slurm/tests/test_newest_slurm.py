@@ -32,7 +32,7 @@ def test_a_job_has_only_its_gpus_and_is_recorded():
 def test_the_report_reads_this_slurms_jobs_and_drains(tmp_path):
     job = lab.start_job("gpu0", options="--gres=gpu:3")
     lab.run("sudo scontrol update NodeName=gpu0 State=DRAIN Reason=firmware")
-    lab["head"].check_output("systemctl start gpufleet-history")
+    lab.record_history()
     job.cancel()
     lab.playbook_named("report").play(**OPTIONS, report_dir=str(tmp_path))
     lab.run("sudo scontrol update NodeName=gpu0 State=RESUME")

@@ -71,9 +71,8 @@ def start(name, options):
 
 
 def look():
-    """Past the wait for its timer."""
-    time.sleep(1)
-    lab["head"].check_output("systemctl start gpufleet-history")
+    time.sleep(1)  # The history has whole seconds.
+    lab.record_history()
 
 
 def break_and_mend(node):

@@ -7,6 +7,7 @@ import shutil
 import tarfile
 import time
 from datetime import datetime
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -125,17 +126,15 @@ def test_no_thread_of_gloo_outlives_the_training_to_abort_its_exit():
 @pytest.mark.parametrize("is_seen", [True, False], ids=["seen running", "lost between two looks"])
 def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path, is_seen):
     name, nodes = '=1+1 <b>{{ 6 * 7 }}\n"x', f"{NODE},{OTHER}"
-    lab[HEAD].check_output("systemctl start gpufleet-history")  # It notes the end of earlier faults.
-    time.sleep(1)
-    began = time.time()
+    began = lab.time_after_all_faults(HEAD)
     good = submit("sleep 3", f"--gpus=3 --nodes=2 --job-name='{name}'", on=nodes)
     own_error = submit("sleep 2; false", "--gres=gpu:1", on=SMALL)
     wait_until(lambda: (shown(good), shown(own_error)) == ("COMPLETED", "FAILED"))
-    lab[HEAD].check_output("systemctl start gpufleet-history")
+    lab.record_history(HEAD)
     task = start("--gres=gpu:2 --array=1-3%1", on=nodes) + "_1"
     lost = shown(task, "JobId")
     if is_seen:
-        lab[HEAD].check_output("systemctl start gpufleet-history")
+        lab.record_history(HEAD)
     uuid, serial = (
         lab[NODE].check_output("nvidia-smi -i 0 --query-gpu=uuid,serial --format=csv,noheader").split(", ")
     )
@@ -173,13 +172,8 @@ def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path, i
     gpus = sum(each["gpus"] for each in report["machines"])
     assert (gpus, report["gpu_hours"]["unknown"]) == (17, 0)
     assert report["gpu_hours"]["paid"] * 3600 == pytest.approx(gpus * (end_of - start_of), abs=0.1)
-    [fault] = report["faults"]
-    assert (fault["node"], fault["gpu_uuid"], fault["gpu_serial"], fault["jobs_ended"]) == (
-        NODE,
-        uuid,
-        serial,
-        1,
-    )
+    blamed = itemgetter("node", "gpu_uuid", "gpu_serial", "jobs_ended")
+    assert list(map(blamed, report["faults"])) == [(NODE, uuid, serial, 1)], report["faults"]
 
     with tarfile.open(tmp_path / f"support-{NODE}.tar.gz") as archive:
         texts = {Path(each.name).name: archive.extractfile(each).read().decode() for each in archive}
