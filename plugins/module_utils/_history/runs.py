@@ -79,10 +79,15 @@ class Step:
         if is_behind:
             forgotten &= {str(each.job) for each in accounted if self._is_followed(each)}
         ended = [*map(self._lost_sight_of, forgotten), *self._seen(queue, allocations)]
-        seen = [_amended(run, entries.pop((run.job, run.start), None)) for run in ended]
-        unseen = (*map(self._unseen, entries.values()), *self._told_of(queue))
+        seen = [_amended(run, entries.get((run.job, run.start))) for run in ended]
+        told = list(self._told_of(queue))
+        broken = {(run.job, run.start): run.broken for run in told}
+        # A comment has only its job's last run, which would shut out earlier ones that are yet to come.
+        records = (*seen, *map(self._unseen, entries.values()), *([] if is_behind else told))
         new = []
-        for run in sorted((*seen, *unseen), key=lambda run: run.start):  # The first record of a run counts.
+        # Of a run's records, the first that has its GPUs counts.
+        for record in sorted(records, key=lambda run: (run.start, not run.gpus)):
+            run = record._replace(broken=record.broken or broken.get((record.job, record.start)))
             last = self.ended.get(str(run.job), 0)
             if run.start >= last and run.end > last and not self._is_followed(run):
                 self.ended[str(run.job)] = run.end

@@ -99,10 +99,10 @@ def test_only_a_batch_job_that_failed_and_allows_it_is_requeued(scontrol, queue,
 
 def test_the_comment_keeps_the_run_that_slurm_forgets(scontrol):
     shown = (
-        "JobId=7 JobName=x\n   StartTime=60 EndTime=67 Deadline=N/A\n   JOB_GRES=gpu:h100:4,gpu:l4:1\n"
-        "     Nodes=n[0-2] CPU_IDs=0-1 Mem=1 GRES=\n"
+        "JobId=7 JobName=x\n   StartTime=60 EndTime=67 Deadline=N/A\n   Partition=a AllocNode:Sid=h:1\n"
+        "   JOB_GRES=gpu:h100:4,gpu:l4:1\n     Nodes=n[0-2] CPU_IDs=0-1 Mem=1 GRES=\n"
     )
-    run = "job 7 had gpu:h100:4,gpu:l4:1 on n[0-2] from 1970-01-01T00:01:00Z to 1970-01-01T00:01:07Z"
+    run = "job 7 had gpu:h100:4,gpu:l4:1 on n[0-2] in a from 1970-01-01T00:01:00Z to 1970-01-01T00:01:07Z"
     assert scontrol("7|7|1|1|NonZeroExitCode||", shown=shown) == ["requeue 7", f"{comment(7, 1)} ({run})"]
 
 

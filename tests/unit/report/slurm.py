@@ -197,5 +197,5 @@ def _shown(job):
         for node, gres in job["gres"].items()
     )
     times = f"   StartTime={job['StartTime']} EndTime={job['EndTime']} Deadline=N/A\n"
-    head = f"JobId={job['JobId']} JobName={job['Name']}\n{times}   JOB_GRES={total or '(null)'}\n"
-    return head + "".join(lines)
+    head = f"JobId={job['JobId']} JobName={job['Name']}\n{times}   Partition={job['Partition']} X=1\n"
+    return f"{head}   JOB_GRES={total or '(null)'}\n" + "".join(lines)

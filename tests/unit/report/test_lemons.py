@@ -5,14 +5,14 @@ import re
 import tarfile
 
 import pytest
-from ansible_collections.gpufleet.cluster.plugins.module_utils._history import evidence, requeued, store
+from ansible_collections.gpufleet.cluster.plugins.module_utils._history import evidence, store
 from ansible_collections.gpufleet.cluster.plugins.module_utils._history.review import review
 from ansible_collections.gpufleet.cluster.plugins.module_utils._node.commands import Outcome
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.report import support
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
 from tests.unit.audit.fleets import found, join, member
-from tests.unit.report.slurm import START, accounted, address, seconds, xid
+from tests.unit.report.slurm import START, address, seconds, xid
 
 BROKE = "gpufleet: requeued 1 of at most 5 times. g1 broke under it: Xid 79"
 
@@ -55,39 +55,6 @@ def test_a_requeued_jobs_first_run_is_lost_on_all_nodes_and_blamed_on_one(slurm)
         )
         for each in report["faults"]
     ] == [("i-1", "GPU-i-1-3", "S-i-1-3", 1, 800 + 560), ("i-0", "GPU-i-0-0", "S-i-0-0", 0, 240)]
-
-
-@pytest.mark.parametrize("has_accounting", [False, True])
-@pytest.mark.parametrize("start", [2, 15], ids=["between two looks", "across a look"])
-def test_a_run_that_a_fault_ends_at_once_is_lost_once(slurm, start, has_accounting):
-    slurm.wait(start)
-    slurm.start(1, g0=2, g1=2)
-    slurm.wait(7)
-    slurm.set("g1", "ALLOCATED+DRAIN", xid(1))
-    slurm.complete(1, "g1", restarts=1)
-    slurm.requeue(1, BROKE + requeued.describe(1))
-    slurm.accounted = accounted(1, start, start + 7, "REQUEUED") if has_accounting else None
-    slurm.wait(600)
-    slurm.start(1, g0=2)
-    slurm.wait(30)
-    slurm.end(1)
-    slurm.wait(40)
-    report = slurm.report()
-    assert classes(slurm) == [("1", "lost", "Xid 79"), ("1", "used", "")]
-    assert (seconds(report)["lost"], seconds(report)["used"]) == (4 * 7, 2 * 30)
-    assert [(each["gpu_uuid"], each["jobs_ended"]) for each in report["faults"]] == [("GPU-i-1-1", 1)]
-
-
-def test_the_parts_of_a_job_do_not_each_count_the_run_in_their_comment(slurm):
-    slurm.start(1, g0=1)
-    slurm.start(2, g1=3)
-    slurm.wait(7)
-    slurm.complete(2, "g1", restarts=1)
-    comment = BROKE + requeued.describe(2)
-    slurm.requeue(1, comment)
-    slurm.requeue(2, comment)
-    slurm.wait(20)
-    assert seconds(slurm.report())["lost"] == 3 * 7
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path, i
     own_error = submit("sleep 2; false", "--gres=gpu:1", on=SMALL)
     wait_until(lambda: (shown(good), shown(own_error)) == ("COMPLETED", "FAILED"))
     lab.record_history(HEAD)
-    task = start("--gres=gpu:2 --array=1-3%1", on=nodes) + "_1"
+    task = start("--gres=gpu:2 --array=1-3%1 --partition=all,train", on=nodes) + "_1"
     lost = shown(task, "JobId")
     if is_seen:
         lab.record_history(HEAD)
@@ -163,6 +163,7 @@ def test_the_report_has_each_runs_gpus_and_blames_the_gpu_that_broke(tmp_path, i
         lost: ("lost", 4),
     }
     assert runs[good]["name"] == f"'{name}"
+    assert runs[lost]["partition"] in ("all", "train")
     first, last = map(
         int, run(f"SLURM_TIME_FORMAT=%s squeue -h -t all -j {good} -O StartTime,EndTime").split()
     )
