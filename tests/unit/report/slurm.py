@@ -20,6 +20,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.repor
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.report.period import Period
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.report.prices import Prices
 
+BROKE = "gpufleet: requeued 1 of at most 5 times. g1 broke under it: Xid 79"
 START = 1_796_079_600  # 2026-11-30T23:00Z, an hour before a new month
 
 
@@ -34,6 +35,10 @@ def xid(gpu, code=79):
 def seconds(hours):
     """The classes that have any, in GPU-seconds."""
     return {kind: round(3600 * each) for kind, each in hours["gpu_hours"].items() if each}
+
+
+def classes(slurm):
+    return [(row["job"], row["class"], row["cause"]) for row in slurm.rows("runs")]
 
 
 def accounted(job, start, end, state="COMPLETED", used=""):

@@ -12,9 +12,7 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils._operations.repor
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils._refusal import Refusal
 
 from tests.unit.audit.fleets import found, join, member
-from tests.unit.report.slurm import START, address, seconds, xid
-
-BROKE = "gpufleet: requeued 1 of at most 5 times. g1 broke under it: Xid 79"
+from tests.unit.report.slurm import BROKE, START, address, classes, seconds, xid
 
 
 def outage(slurm, name, reason):
@@ -22,10 +20,6 @@ def outage(slurm, name, reason):
     slurm.wait(20)
     slurm.set(name)
     slurm.wait(20)
-
-
-def classes(slurm):
-    return [(row["job"], row["class"], row["cause"]) for row in slurm.rows("runs")]
 
 
 def test_a_requeued_jobs_first_run_is_lost_on_all_nodes_and_blamed_on_one(slurm):

@@ -3,9 +3,7 @@
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils._history import queue, requeued
 
-from tests.unit.report.slurm import START, accounted, seconds, xid
-
-BROKE = "gpufleet: requeued 1 of at most 5 times. g1 broke under it: Xid 79"
+from tests.unit.report.slurm import BROKE, START, accounted, classes, seconds, xid
 
 with_and_without_accounting = pytest.mark.parametrize("has_accounting", [False, True])
 
@@ -37,7 +35,7 @@ def test_a_run_that_a_fault_ends_at_once_is_lost_once(slurm, start, has_accounti
     slurm.end(1)
     slurm.wait(40)
     report = slurm.report()
-    assert [(row["class"], row["cause"]) for row in slurm.rows("runs")] == [("lost", "Xid 79"), ("used", "")]
+    assert classes(slurm) == [("1", "lost", "Xid 79"), ("1", "used", "")]
     assert (seconds(report)["lost"], seconds(report)["used"]) == (4 * 7, 2 * 30)
     assert [(each["gpu_uuid"], each["jobs_ended"]) for each in report["faults"]] == [("GPU-i-1-1", 1)]
 
